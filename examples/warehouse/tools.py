@@ -9,10 +9,17 @@ PARTS = {
     "D8": ("bracket", "aluminium", "S6", 561),
     "E5": ("washer", "nylon", "S1", 1384),
     "F2": ("spring", "titanium", "S7", 97),
+    "G4": ("pulley", "copper", "S3", 642),
+    "H6": ("clamp", "iron", "S12", 58),
+    "J3": ("nozzle", "bronze", "S8", 3170),
+    "K8": ("bearing", "ceramic", "S5", 829),
+    "L2": ("handle", "oak", "S11", 1506),
+    "M5": ("lens", "glass", "S10", 34),
 }
 ROOMS = {"S1": 127, "S2": 305, "S4": 212, "S6": 418, "S7": 164, "S9": 539}
+ROOMS |= {"S3": 346, "S5": 471, "S8": 258, "S10": 193, "S11": 605, "S12": 782}
 DAMAGED = {"monday": (1, 7731), "tuesday": (119, 4408), "wednesday": (60, 9152), "thursday": (3, 2267)}
-DAMAGED |= {"friday": (118, 6614), "saturday": (2, 3890)}
+DAMAGED |= {"friday": (118, 6614), "saturday": (2, 3890), "sunday": (75, 5043)}
 FACTS = {
     1: "The gate code is 5821.",
     2: "The safe is in the Juniper room.",
@@ -20,6 +27,7 @@ FACTS = {
     4: "The fire drill is in October.",
     5: "The night line is extension 6047.",
     6: "The spare keys are in the orange box.",
+    7: "The alarm code is 9374.",
 }
 _ADVICE = (
     "Keep the aisles clear, and put every trolley back where it belongs.",
