@@ -79,6 +79,31 @@ async def test_the_step_limit_asks_once_for_what_there_is(serve, agent_on, endin
     ]
 
 
+@pytest.mark.parametrize(("policy", "asides"), [({}, 1), ({"reflect": "periodic", "reflect_every": 1}, 2)])
+async def test_a_model_that_copies_its_calls_without_tools_is_asked_from_a_record(serve, agent_on, policy, asides):
+    def reply(request):
+        if "tools" in request:
+            return call("lookup", {"key": f"key-{len(request.results)}"})
+        return '<tool_call>{"name": "lookup"}</tool_call>' if request.results else "What I have so far."
+
+    provider = serve(reply)
+    agent = agent_on(provider, tools=[lookup], instructions="Be brief.", policy={"max_steps": 2, **policy})
+    result = await agent.run("Find it.")
+
+    assert (result.output, result.outcome) == ("What I have so far.", "partial")
+    assert [chat.status for chat in events(result.run_id, "chat") if chat.purpose != "act"] == ["markup", "ok"] * asides
+    system, record = (each["content"] for each in provider.requests[-1]["messages"])
+    assert system == "Be brief."
+    assert all(text in record for text in ["Find it.", *provider.requests[-2].results])
+
+
+async def test_a_known_result_beside_new_mistakes_is_not_steady_progress(serve, agent_on, ending):
+    steps = [[call("lookup", {"key": "a"}), call("lookup", {f"wrong{number}": 1})] for number in range(4)]
+    result = await agent_on(serve(*steps), tools=[lookup], policy={"max_steps": 4}).run("Go.")
+
+    assert ending(result.run_id) == ("partial", "max_steps", "unknown")
+
+
 async def test_an_answer_on_the_last_step_is_a_success(serve, agent_on, ending):
     result = await agent_on(serve(asking("ab")), tools=[lookup], policy={"max_steps": 3}).run("Go.")
 

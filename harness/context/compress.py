@@ -2,7 +2,7 @@
 
 import re
 
-from harness.context.count import ESTIMATE
+from harness.context.record import record_of
 from harness.context.trim import drop, plan_removal
 from harness.context.turns import Turn, messages_of
 from harness.model.asking import ask
@@ -11,7 +11,6 @@ from harness.run import Run
 from harness_telemetry.events import Compressed
 from harness_telemetry.messages import Message
 
-PROMPT_SHARE = 0.6  # of the window; the rest is for the summary, and for error in our count
 SHORTEST_SUMMARY = 10  # characters
 
 _INSTRUCTION = """\
@@ -46,27 +45,7 @@ async def compress(run: Run, going: list[Turn], staying: list[Turn], trigger: st
 
 
 def _prompt(run: Run, messages: list[Message]) -> Message:
-    """Plain text in one user message: it needs no tools, and no provider can object to its shape."""
     task = run.state.transcript.task.text
     is_chinese = len(_CHINESE.findall(task[:1000])) > len(task[:1000]) / 5
     length = f"{run.variant.summary_words} {'Chinese characters' if is_chinese else 'words'}"
-    instruction = _INSTRUCTION.format(length=length)
-    parts = [f"The current task: {task[:2000]}", *map(_as_record, messages)]
-    window = run.state.window
-    room = (window.size or 100_000) * PROMPT_SHARE / window.scale - ESTIMATE.text(instruction)
-    return run.message("user", "\n\n".join([*_clipped(parts, room), instruction]))
-
-
-def _as_record(message: Message) -> str:
-    who = f"Result of {message.tool}" if message.role == "tool" else message.role.capitalize()
-    calls = "".join(f"\nCalled {call.name} {call.arguments}" for call in message.calls)
-    return f"{who}: {message.text}{calls}"
-
-
-def _clipped(parts: list[str], room: float) -> list[str]:
-    """Cuts the longest parts, evenly, until all fit."""
-    longest = max(map(len, parts))
-    while longest > 20 and sum(ESTIMATE.text(part) + 1 for part in parts) > room:
-        longest = longest * 3 // 4
-        parts = [part if len(part) <= longest else f"{part[:longest]}…" for part in parts]
-    return parts
+    return record_of(run, messages, _INSTRUCTION.format(length=length))

@@ -1,6 +1,7 @@
 """Asks the model with the run's context, and recovers from an overflow or a model that has failed."""
 
 from harness.context.policy import ContextExhausted, make_room, sizes
+from harness.context.record import record_of
 from harness.context.trim import keep_last_turns
 from harness.model.asking import ask
 from harness.model.failures import ModelFailure
@@ -27,8 +28,19 @@ async def consult(run: Run, purpose: str, prompt: tuple[Message, ...] = ()) -> M
                 _learn_window(run, failure, may_recover=overflows <= MOST_OVERFLOWS)
             elif purpose == "act" and _fall_back(run, failure):
                 refused_tokens = None
+            elif purpose != "act" and failure.status == "markup":
+                return await _ask_from_record(run, purpose, prompt)
             else:
                 raise
+
+
+async def _ask_from_record(run: Run, purpose: str, prompt: tuple[Message, ...]) -> Message:
+    """A model that sees its own calls tends to write another, tools or no tools. A record has none to copy."""
+    transcript = run.state.transcript
+    system = (transcript.system,) if transcript.system else ()
+    instruction = "\n\n".join([*(each.text for each in prompt), f"The current task: {transcript.task.text[:500]}"])
+    record = record_of(run, transcript.context.values(), instruction, sum(each.tokens for each in system))
+    return await ask(run, purpose, (*system, record), standalone=True)
 
 
 def _learn_window(run: Run, failure: ModelFailure, may_recover: bool) -> None:

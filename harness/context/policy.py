@@ -5,7 +5,7 @@ from harness.context.inject import remind_after_reduction
 from harness.context.recall import slide
 from harness.context.shorten import NOTICE_TOKENS, SMALLEST_CAP, cap_fresh_results, capped, mask_old_results, shorten
 from harness.context.trim import drop, keep_last_turns, measure
-from harness.context.turns import shown_turns
+from harness.context.turns import Turn, shown_turns
 from harness.run import Run
 from harness.state.transcript import DIGESTS
 from harness_telemetry.events import Trimmed, Warned
@@ -62,10 +62,18 @@ def sizes(run: Run, extra: int = 0) -> str:
 
 def _mask(run: Run) -> None:
     transcript, window = run.state.transcript, run.state.window
-    old = [each for turn in shown_turns(transcript)[:-UNMASKED_TURNS] for each in turn.result_ids]
+    old = [each for turn in _old_turns(run) for each in turn.result_ids]
     unmasked = [each for each in old if transcript.context[each].kind != "masked"]
     if sum(transcript.context[each].tokens for each in unmasked) * window.scale >= window.size * MARGIN / 2:
         mask_old_results(run, unmasked, "reduce_at")
+
+
+def _old_turns(run: Run) -> list[Turn]:
+    """Calls that failed bring nothing new, so they do not make the last useful results old."""
+    steps, turns = run.state.progress.steps, shown_turns(run.state.transcript)
+    failed = {each.result_id for step in steps for each in step.results.values() if each.status != "ok"}
+    useful = [at for at, turn in enumerate(turns) if not (turn.result_ids and failed.issuperset(turn.result_ids))]
+    return turns[: min(useful[-UNMASKED_TURNS:], default=-UNMASKED_TURNS)]
 
 
 async def _summarise(run: Run) -> None:

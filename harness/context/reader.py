@@ -16,21 +16,23 @@ MOST_HITS = 8
 
 READER = ToolSpec(
     "read_result",
-    "Read more of a truncated or removed tool result, from a character offset or around a search word.",
+    "Read more of a cut tool result (by default the latest), from a character offset or around a search word.",
     {
         "type": "object",
         "properties": {"result": {"type": "integer"}, "offset": {"type": "integer"}, "search": {"type": "string"}},
-        "required": ["result"],
     },
     idempotent=True,
 )
 
 
 def reader_for(transcript: Transcript, page_tokens: Callable[[], int]) -> Tool:
-    def read_result(result: int, offset: Annotated[int, Field(ge=0)] = 0, search: str | None = None) -> str:
-        whole = transcript.history.get(result)
+    def read_result(
+        result: int | None = None, offset: Annotated[int, Field(ge=0)] = 0, search: str | None = None
+    ) -> str:
+        whole = transcript.history.get(transcript.last_shortened if result is None else result)
         if not whole or whole.role != "tool":
-            raise ToolError(f"There is no result {result}. Use the number that the notice in the result gives.")
+            latest = transcript.last_shortened
+            raise ToolError(f"There is no result {result}. The latest one that was cut is result={latest}.")
         page = max(int(0.9 * page_tokens() * len(whole.text) / whole.tokens), 100)
         return _search(whole.text, search, offset, page) if search else _page(whole.text, offset, page)
 

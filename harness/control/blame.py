@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.model.reply import CAPPED
 from harness.state import State
-from harness.state.progress import Step
+from harness.state.progress import Step, essence
 from harness_telemetry.events import Event, ModelCalled, ToolCalled
 from harness_telemetry.words import MODEL_MISTAKES, PASSING, Blame, Reason
 
@@ -100,12 +100,16 @@ def _repetition(state: State) -> Event | None:
     return steps[-1].asked
 
 
+def _gains(state: State, steps: list[Step]) -> set[tuple[tuple[str, str], str]]:
+    """The calls that worked, each with what it returned."""
+    worked = (each for step in steps for each in step.results.values() if each.status == "ok")
+    return {(essence(state.transcript.calls[each.result_id]), each.messages[0].text) for each in worked}
+
+
 def _steady_progress(state: State) -> Event | None:
     steps = _recent(state)
     finished = [step for step in steps if any(each.status != "cancelled" for each in step.results.values())]
-    worked = all(
-        any(each.status == "ok" for each in step.results.values()) and _is_new(state, step) for step in finished
-    )
+    worked = all(_gains(state, [step]) - _gains(state, _before(state, step)) for step in finished)
     return finished[-1].asked if finished and worked else None
 
 

@@ -13,7 +13,7 @@ from harness_telemetry.words import Reason
 DIGEST_RESULTS = 5
 
 _PROMPT = (
-    "You must stop now, and cannot call any more tools. Give the best answer you can from what you have, "
+    "The work stops here: do not call a tool. From the results above, give the best answer you can, "
     "and say what is still missing."
 )
 

@@ -22,6 +22,7 @@ class Transcript:
         self.waiting: dict[int, Call] = {}
         self.begun: set[int] = set()  # waiting calls that may have changed the world
         self.fresh: set[int] = set()  # results that the model has yet to see
+        self.last_shortened = 0  # the newest result that was capped or masked, but for the reader's own
         self.wrap_up: Message | None = None
         self.next_id = 1
         self.compacted = False
@@ -131,3 +132,6 @@ class Transcript:
             self._offer_of_reader = event
             self.tools += (event.reader,)
             self.tokens += event.reader_tokens
+        if (offer := self._offer_of_reader) and offer.reader:
+            cut = [each for each in event.shortened if self.history[each].tool != offer.reader.name]
+            self.last_shortened = max([self.last_shortened, *cut])

@@ -194,3 +194,24 @@ async def test_a_summary_cannot_run_on_without_end_unless_the_model_reasons(serv
 
     assert {request.get("max_tokens") for request in provider.requests if "tools" not in request} == {limit}
     assert not any("max_tokens" in request for request in acts(provider))
+
+
+async def test_failed_calls_do_not_get_the_last_useful_result_masked(serve, agent_on):
+    mistakes = [call("page", {f"wrong{number}": "word " * 60}) for number in range(4)]
+    provider = serve(call("page", {"number": 1}), *mistakes, "Done.")
+    policy = variant(result_cap="none", summarize=False, reduce_at=0.5)
+    run = await watch(agent_on(provider, SMALL, tools=[pager(words=600)], variant=policy))
+
+    assert max(each.fill for each in run.of("chat")) > policy.reduce_at
+    assert provider.requests[-1].results[0].endswith("end-1")
+
+
+async def test_the_reader_takes_the_latest_cut_result_unless_told_and_names_it_after_a_wrong_number(serve, agent_on):
+    pages = [call("page", {"number": number}) for number in (1, 2)]
+    reads = [call("read_result", {"search": "end-"}), call("read_result", {"result": 798})]
+    provider = serve(*pages, reads, "Done.")
+    await agent_on(provider, {"context_window": 8000}, tools=[pager(words=3000)]).run("Go.")
+
+    _, second, found, refused = provider.requests[-1].results
+    assert found.endswith("end-2")
+    assert re.search(r"result=\d+", second)[0] in refused
