@@ -124,8 +124,15 @@ class Progress:
         step = Step(event)
         self.steps.append(step)
         self.answer = None if step.reply.calls else step.reply
-        if self._removed:
-            self.refetches += [(len(self.steps), self._removed.pop(c)) for c in set(step.calls) if c in self._removed]
+        for call in step.calls if self._removed else ():
+            if (reduction := self._removed.pop(call, None)) and not self._is_in_sight(call):
+                self.refetches.append((len(self.steps), reduction))
+
+    def _is_in_sight(self, call: tuple[str, str]) -> bool:
+        """Whether the model can see a whole result of this call: a newer one, or one that was recalled."""
+        transcript = self._transcript
+        whole = (each for each in transcript.context.values() if each.tool == call[0] and not each.kind)
+        return any(essence(transcript.calls[each.id]) == call for each in whole)
 
     def _tool_called(self, event: ToolCalled) -> None:
         self.steps[-1].results[event.result_id] = event
@@ -141,8 +148,8 @@ class Progress:
         if event.tokens_after == event.tokens_before and not event.dropped:
             return
         self.reduction = event
-        masked = event.shortened if isinstance(event, Trimmed) and event.strategy == "mask" else ()
-        self.owes_reminder |= bool(event.dropped or masked)
-        for each in (*event.dropped, *masked):
+        shortened = event.shortened if isinstance(event, Trimmed) else ()
+        self.owes_reminder |= bool(event.dropped) or (isinstance(event, Trimmed) and event.strategy == "mask")
+        for each in (*event.dropped, *shortened):
             if call := self._transcript.calls.get(each):
                 self._removed[essence(call)] = event

@@ -94,6 +94,27 @@ async def test_one_repeated_step_is_blamed_only_if_the_one_before_got_nothing_ne
     assert [each.rule for each in run.of("terminate")] == [rule]
 
 
+@pytest.mark.parametrize(
+    ("numbers", "policy", "rule", "strategies"),
+    [
+        ([1], {"keep_turns": 1, "recall_turns": 0}, "cycle", []),
+        ([111, 222], {"keep_turns": 1, "recall_turns": 2}, "cycle", []),
+        ([1], {"result_cap": "fixed"}, "needed_what_was_cut", ["cap"]),
+    ],
+    ids=["a-newer-copy-stayed", "it-was-recalled", "it-was-capped"],
+)
+async def test_a_repeated_call_is_our_fault_only_if_its_whole_result_was_out_of_sight(
+    serve, agent_on, numbers, policy, rule, strategies
+):
+    agent = agent_on(serve(*pages(*numbers * 9)), policy=policy, tools=[pager(words=900)])
+    run = await watch(agent, "Compare 111 and 222.")
+
+    (ending,) = run.of("terminate")
+    assert run.of("context.trim")
+    assert ending.rule == rule
+    assert [each.strategy for each in run.of("context.trim") if each.seq == ending.evidence] == strategies
+
+
 def test_the_manual_has_the_table_in_its_order_and_every_rule_has_a_case():
     rows = re.findall(r"^\| `(\w+)` \|.*\| (\w+) \|$", (ROOT / "docs" / "blame.md").read_text("utf-8"), re.MULTILINE)
     assert list(itertools.islice(rows, len(RULES))) == [(rule.name, rule.blame) for rule in RULES]
