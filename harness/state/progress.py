@@ -124,7 +124,9 @@ class Progress:
         step = Step(event)
         self.steps.append(step)
         self.answer = None if step.reply.calls else step.reply
-        for call in step.calls if self._removed else ():
+        if not self._removed:
+            return
+        for call in step.calls:
             if (reduction := self._removed.pop(call, None)) and not self._is_in_sight(call):
                 self.refetches.append((len(self.steps), reduction))
 
@@ -148,8 +150,8 @@ class Progress:
         if event.tokens_after == event.tokens_before and not event.dropped:
             return
         self.reduction = event
-        shortened = event.shortened if isinstance(event, Trimmed) else ()
-        self.owes_reminder |= bool(event.dropped) or (isinstance(event, Trimmed) and event.strategy == "mask")
+        strategy, shortened = (event.strategy, event.shortened) if isinstance(event, Trimmed) else ("", ())
+        self.owes_reminder |= bool(event.dropped) or strategy == "mask"
         for each in (*event.dropped, *shortened):
             if call := self._transcript.calls.get(each):
                 self._removed[essence(call)] = event
