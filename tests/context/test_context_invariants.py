@@ -1,6 +1,7 @@
 """For any history and variant, a request is well formed, keeps the task and fits, or the run fails with the sizes."""
 
 import asyncio
+import json
 import os
 import re
 
@@ -8,10 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from harness import Agent, Variant, tool
-from harness.model.request import wire_message
-from harness.testing import Fault, ScriptedModel, call
-from support.provider import shape_fault
+from harness import Agent, Model, Variant, tool
+from support.provider import Say, call, refusal
 
 FILLERS = ["word ", "汉字", '{"a": 1}, ', "x"]
 sizes = st.one_of(st.integers(0, 60), st.integers(0, 600), st.integers(0, 6000))
@@ -27,6 +26,22 @@ async def give(size: int, filler: str, padding: str) -> str:
 
 
 TOOLS = [tool(give, name="read", idempotent=True), tool(give, name="write")]
+TOKEN = re.compile(r"[A-Za-z]{1,9}|[0-9]{1,3}|[^\w\s]{1,3}|\S")
+
+
+def tokens(request):
+    """The provider's own count, from the body that it received. It shares nothing with the harness's."""
+    messages = request["messages"]
+    functions = [each["function"] for message in messages for each in message.get("tool_calls", ())]
+    texts = [request.text, *(f"{each['name']} {each['arguments']}" for each in functions)]
+    texts += map(json.dumps, request.get("tools", ()))
+    return 4 * len(messages) + 8 * len(functions) + sum(len(TOKEN.findall(text)) for text in texts)
+
+
+@pytest.fixture
+def provider(serve):
+    """One for all of a test's examples."""
+    return serve()
 
 
 @pytest.mark.parametrize("name", ["bare", "classic", "default"])
@@ -34,29 +49,34 @@ TOOLS = [tool(give, name="read", idempotent=True), tool(give, name="write")]
 @given(
     conversation=st.lists(tasks, min_size=1, max_size=3),
     window=st.integers(500, 5000),
-    aside=st.sampled_from(["Some notes on the work.", "long " * 700, Fault(400)]),
+    aside=st.sampled_from(["Some notes on the work.", "long " * 700, refusal(400, "No.")]),
 )
-def test_every_request_is_whole_and_fits(name, conversation, window, aside):
-    script, seen = [], []
+def test_every_request_is_whole_and_fits(provider, name, conversation, window, aside):
+    script = []
 
-    def reply(prompt):
-        seen.append(prompt)
-        if prompt.purpose != "act":
-            return aside
-        return [call(t, size=n, filler=f, padding="pad " * p) for t, n, f, p in script.pop(0)] if script else "Done."
+    def reply(request):
+        usage = {"prompt_tokens": tokens(request), "completion_tokens": 7}
+        if "tools" not in request:
+            return Say(aside, usage=usage) if isinstance(aside, str) else aside
+        if not script:
+            return Say("Done.", usage=usage)
+        asked = [call(t, {"size": n, "filler": f, "padding": "pad " * p}) for t, n, f, p in script.pop(0)]
+        return Say(calls=asked, usage=usage)
 
     variant = Variant.load(name).replace(max_steps=20, stuck="never")
-    model = ScriptedModel(reply, context_window=window)
+    provider.script[:], provider.faults[:] = [reply], []
+    model = Model("scripted", base_url=provider.url, context_window=window)
     agent = Agent(model, tools=TOOLS, variant=variant, instructions="Be brief.", constraints=["Be kind."])
     key = os.urandom(8).hex()
     for number, (length, steps) in enumerate(conversation):
-        script[:], seen[:], events = steps, [], []
+        script[:], provider.requests[:], events = steps, [], []
         task = f"Task {number}. " + "more " * length
         result = asyncio.run(agent.run(task, conversation=key, on_event=events.append))
-        for prompt in seen:
-            assert shape_fault([wire_message(each) for each in prompt.messages]) is None
-            assert prompt.purpose == "summarize" or prompt.task == task
-        assert all(each.input_tokens <= window for each in events if each.KIND == "chat")
+        assert provider.faults == []
+        for request, chat in zip(provider.requests, (each for each in events if each.KIND == "chat"), strict=True):
+            asked = [each["content"] for each in request["messages"] if re.match(r"Task \d\. ", each["content"])]
+            assert chat.purpose == "summarize" or asked[-1] == task
+            assert tokens(request) <= window
         if result.reason != "answered":
             assert result.reason == "context_exhausted"
             assert re.search(r"needs about [\d,]+ tokens .* holds [\d,]+", result.cause)
