@@ -4,10 +4,12 @@ import itertools
 import re
 
 import pytest
+from inline_snapshot import snapshot
 
 from harness import Variant, tool
 from support.pages import NOTES, acts, pager, reading
 from support.provider import Say, call, refusal
+from support.spans import span_tree
 from support.watched import watch
 
 SMALL = {"context_window": 2000}
@@ -64,6 +66,43 @@ async def test_what_a_write_returned_outlives_its_turn(serve, agent_on, aside):
     assert acts(provider)[-1].text.count("receipt R-77") == 1
 
 
+async def test_a_summary_nests_its_request_and_a_trim_follows_one_that_failed(serve, agent_on, observed):
+    asides = iter([NOTES, refusal(400, "No.")])
+    read = reading(7)
+    provider = serve(lambda request: read(request) if "tools" in request else next(asides))
+    agent = agent_on(provider, SMALL, tools=[pager()], variant=variant(mask=False), constraints=["No refunds"])
+    await agent.run("Go.")
+    assert span_tree(observed.spans()) == snapshot("""\
+invoke_agent agent outcome=success reason=answered
+  step (x3)
+    chat scripted
+    execute_tool page
+  step
+    warn about=context
+    chat scripted
+    execute_tool page
+  step
+    chat scripted
+    execute_tool page
+  step
+    context.compress trigger=reduce_at
+      chat scripted purpose=summarize
+    context.inject
+    chat scripted
+    execute_tool page
+  step
+    chat scripted
+    execute_tool page
+  step
+    context.compress status=failed trigger=reduce_at ERROR(bad_request)
+      chat scripted purpose=summarize status=bad_request ERROR(bad_request)
+    context.trim strategy=truncate trigger=summary_failed
+    context.inject
+    chat scripted
+  terminate reason=answered
+""")
+
+
 async def test_a_summary_is_asked_for_in_characters_when_the_task_is_chinese(serve, agent_on):
     provider = serve(reading(14))
     await agent_on(provider, SMALL, tools=[pager()], variant=variant("classic")).run("请阅读所有页面并找出答案。")
@@ -100,7 +139,7 @@ async def test_results_of_writes_are_never_masked(serve, agent_on):
     assert run.of("context.compress")
 
 
-async def test_row_9_a_huge_result_is_capped_on_arrival_and_can_be_searched_and_paged(serve, agent_on):
+async def test_row_9_a_huge_result_is_capped_on_arrival_and_can_be_searched_and_paged(serve, agent_on, observed):
     text = "".join(f"line {number}: nothing\n" for number in range(5000)).replace("2500: nothing", "2500: the Needle")
 
     def reply(request):
@@ -121,6 +160,21 @@ async def test_row_9_a_huge_result_is_capped_on_arrival_and_can_be_searched_and_
     ) * 3
     assert run.of("execute_tool")[0].messages[0].text == text
     assert [len(each["tools"]) for each in provider.requests] == [1, 2, 2]
+    assert span_tree(observed.spans()) == snapshot("""\
+invoke_agent agent outcome=success reason=answered
+  step
+    chat scripted
+    execute_tool dump
+  step
+    context.trim strategy=cap trigger=result_over_cap
+    chat scripted
+    execute_tool read_result (x2)
+    execute_tool read_result status=refused
+  step
+    warn about=context
+    chat scripted
+  terminate reason=answered
+""")
 
 
 @pytest.mark.parametrize(("name", "most", "least"), [("bare", 20_000, 10_000), ("classic", 2800, 2200)])

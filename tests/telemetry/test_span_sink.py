@@ -3,6 +3,7 @@ import json
 from collections import Counter
 
 import pytest
+from inline_snapshot import snapshot
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
@@ -10,29 +11,35 @@ from opentelemetry.trace import StatusCode
 
 from harness import tool
 from support.provider import Raw, Say, call, refusal
+from support.spans import span_tree
 from support.telemetry import events, lookup, span_text, the_journal, troubled_script
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
-def family(spans):
-    kinds = {span.context.span_id: span.name.split()[0] for span in spans}
-    return Counter((kinds.get(span.parent and span.parent.span_id), span.name) for span in spans)
-
-
 async def test_a_run_is_one_tree_and_the_journal_has_the_same_one(serve, agent_on, observed):
     result = await agent_on(serve(*troubled_script()), tools=[lookup], name="support").run("Go.")
 
-    assert family(observed.spans()) == {
-        (None, "invoke_agent support"): 1,
-        ("invoke_agent", "step"): 4,
-        ("invoke_agent", "terminate"): 1,
-        ("step", "chat scripted"): 5,
-        ("step", "retry"): 1,
-        ("step", "execute_tool lookup"): 4,
-        ("step", "execute_tool _unknown"): 1,
-        ("execute_tool", "retry"): 2,
-    }
+    assert span_tree(observed.spans()) == snapshot("""\
+invoke_agent support outcome=success reason=answered
+  step
+    chat scripted status=server ERROR(server)
+    retry target=model cause=server
+    chat scripted
+    execute_tool lookup status=error ERROR(RuntimeError)
+      retry target=tool cause=error (x2)
+    execute_tool lookup status=refused
+  step
+    chat scripted
+    execute_tool _unknown status=unknown_tool ERROR(unknown_tool)
+    execute_tool lookup status=invalid_arguments ERROR(invalid_arguments)
+  step
+    chat scripted
+    execute_tool lookup
+  step
+    chat scripted
+  terminate reason=answered
+""")
     assert {f"{span.context.trace_id:032x}" for span in observed.spans()} == {result.trace_id}
     assert [(e.title, e.span_id, e.parent_id, e.started, e.ended) for e in events(result.run_id) if e.HAS_SPAN] == [
         (s.name, f"{s.context.span_id:016x}", f"{s.parent.span_id:016x}" if s.parent else "", s.start_time, s.end_time)
@@ -95,8 +102,13 @@ async def test_a_run_nests_under_the_callers_span(serve, agent_on, observed, syn
     with observed.tracer_provider.get_tracer("app").start_as_current_span("request") as request:
         result = agent.run_sync("Go.") if sync else await agent.run("Go.")
 
-    (root,) = observed.spans("invoke_agent")
-    assert root.parent.span_id == request.context.span_id
+    assert span_tree(observed.spans()) == snapshot("""\
+request
+  invoke_agent agent outcome=success reason=answered
+    step
+      chat scripted
+    terminate reason=answered
+""")
     assert result.trace_id == f"{request.context.trace_id:032x}"
 
 
@@ -109,7 +121,19 @@ async def test_an_agent_called_by_a_tool_is_nested(serve, agent_on, observed):
 
     await agent_on(serve(call("ask"), "Outer."), tools=[ask], name="outer").run("Go.")
 
-    assert family(observed.spans())["execute_tool", "invoke_agent inner"] == 1
+    assert span_tree(observed.spans()) == snapshot("""\
+invoke_agent outer outcome=success reason=answered
+  step
+    chat scripted
+    execute_tool ask
+      invoke_agent inner origin=nested outcome=success reason=answered
+        step
+          chat scripted
+        terminate reason=answered
+  step
+    chat scripted
+  terminate reason=answered
+""")
     assert observed.total("harness_tasks_total", agent="inner", origin="nested") == 1
     assert observed.total("harness_tasks_total", origin="live") == 1
 
@@ -124,11 +148,20 @@ async def test_row_39_parallel_tools_in_threads_stay_in_the_trace(serve, agent_o
     calls = [call("fetch", {"name": name}, id=name) for name in "abc"]
     await agent_on(serve(calls, "Done."), tools=[fetch]).run("Go.")
 
-    tools = {span.context.span_id: span.attributes["gen_ai.tool.call.id"] for span in observed.spans("execute_tool")}
-    assert {span.name: tools[span.parent.span_id] for span in observed.spans("query")} == {
-        f"query {n}": n for n in "abc"
-    }
-    assert family(observed.spans())["step", "execute_tool fetch"] == 3
+    assert span_tree(observed.spans(), "gen_ai.tool.call.id") == snapshot("""\
+invoke_agent agent outcome=success reason=answered
+  step
+    chat scripted
+    execute_tool fetch gen_ai.tool.call.id=a
+      query a
+    execute_tool fetch gen_ai.tool.call.id=b
+      query b
+    execute_tool fetch gen_ai.tool.call.id=c
+      query c
+  step
+    chat scripted
+  terminate reason=answered
+""")
     assert len({span.context.trace_id for span in observed.spans()}) == 1
 
 

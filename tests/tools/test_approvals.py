@@ -3,11 +3,13 @@ import pty
 from pathlib import Path
 
 import pytest
+from inline_snapshot import snapshot
 
 from harness import UsageError, tool
 from harness.replay.replay import replay
 from support.cli import finish, harness, on, started
 from support.provider import call
+from support.spans import span_tree
 from support.telemetry import the_journal
 
 TOOLS = '''
@@ -55,7 +57,26 @@ async def test_a_rule_pauses_the_reply_until_each_call_is_decided(serve, agent_o
     assert (done.outcome, made, len(provider.requests)) == ("success", [500, 5], 2)
     assert done.output.endswith("the user denied it. The reason: Too much.")
     assert observed.total("harness_tasks_total") == 1
-    assert observed.total("harness_approvals_total") == len(observed.spans("approval")) == 4
+    assert observed.total("harness_approvals_total") == 4
+    assert span_tree(observed.spans()) == snapshot("""\
+invoke_agent agent outcome=paused reason=approval
+  step
+    chat scripted
+    approval status=requested tool=refund (x2)
+  terminate reason=approval
+  approval status=approved tool=refund
+invoke_agent agent resumed=True outcome=paused reason=approval
+  step
+  terminate reason=approval
+  approval status=denied tool=refund
+invoke_agent agent resumed=True outcome=success reason=answered
+  step
+    execute_tool refund status=denied
+    execute_tool refund (x2)
+  step
+    chat scripted
+  terminate reason=answered
+""")
     assert await replay(the_journal().get("r"), [], the_journal().events("r")) is None
     with pytest.raises(UsageError, match="not waiting"):
         agent.approve("r")
