@@ -9,8 +9,18 @@ demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py $(if $(MODEL),--model "$(MODEL)") $(if $(BASE_URL),--base-url "$(BASE_URL)")
 
 # Tests start the command hundreds of times, and each would compile it anew if bytecode were not kept.
+PYTEST = PYTHONDONTWRITEBYTECODE= $(BIN)/python $(if $(COVERAGE),-m coverage run) -m pytest -q -n auto --maxprocesses 4
+
+# COVERAGE=1 also fails under the floor in pyproject.toml, which is out of reach if tests skip for want of a server.
 test: .venv/.dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+ifdef COVERAGE
+	$(BIN)/coverage erase
+endif
+	$(PYTEST) $(ARGS)
+ifdef COVERAGE
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+endif
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -61,7 +61,8 @@ def test_nothing_is_printed_without_setup():
 
 def test_a_log_file_that_cannot_grow_is_reported_once_and_fails_no_task():
     full_disk = "setup_telemetry(); import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
-    (line,) = program(full_disk, HARNESS_LOG="run.log", HARNESS_JOURNAL="off").splitlines()
+    unmeasured = {"COVERAGE_PROCESS_CONFIG": ""}  # coverage could not save its data either, and would say so
+    (line,) = program(full_disk, HARNESS_LOG="run.log", HARNESS_JOURNAL="off", **unmeasured).splitlines()
 
     assert "logs are being lost" in line
     assert "File too large" in line
