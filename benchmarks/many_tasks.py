@@ -19,7 +19,7 @@ from benchmarks.overhead.with_ours import start
 from harness import setup_telemetry
 from harness_telemetry import journal
 from harness_telemetry.events import EVENTS, Ended
-from harness_telemetry.instruments import LOST, TASKS
+from harness_telemetry.sinks.instruments import LOST, TASKS
 
 PARTS = 10
 STEPS = 5

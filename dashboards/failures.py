@@ -4,7 +4,7 @@ from dashboards.board import board
 from dashboards.panels import COUNT, PER_MINUTE, SHARE, graph, number
 from dashboards.promql import IN_RANGE, RECENT
 from dashboards.variables import LIVE_RUNS
-from harness_telemetry.words import TOOL_FAULTS
+from harness_telemetry.vocabulary import TOOL_FAULTS
 
 _ENDINGS, _BLAMED = "harness_terminations_total", 'blame!="none"'
 _TOOL_CALLS = "harness_tool_calls_total"

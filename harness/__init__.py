@@ -3,56 +3,48 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import ToolError, UsageError
-
 if TYPE_CHECKING:
     from harness.agent import Agent
+    from harness.errors import ToolError, UsageError
+    from harness.evals.scores import score
     from harness.model.model import Model
     from harness.model.prices import Prices
-    from harness.result import Result
-    from harness.scoring import score
+    from harness.result import Pending, Result
+    from harness.state.usage import Usage
+    from harness.tools.context import ToolContext
     from harness.tools.declare import Tool, tool
     from harness.tools.mcp.server import McpServer
-    from harness.tools.signature import ToolContext
     from harness.variant import Variant
     from harness_telemetry.journal import JournalError
-    from harness_telemetry.setup import setup_telemetry
+    from harness_telemetry.otlp.setup import setup_telemetry
+    from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 __all__ = [
-    "Agent",
-    "JournalError",
-    "McpServer",
-    "Model",
-    "Prices",
-    "Result",
-    "Tool",
-    "ToolContext",
-    "ToolError",
-    "UsageError",
-    "Variant",
-    "score",
-    "setup_telemetry",
-    "tool",
-]
+    "Agent", "Blame", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result", "Tool",
+    "ToolContext", "ToolError", "Usage", "UsageError", "Variant", "score", "setup_telemetry", "tool",
+]  # fmt: skip
 
 _HOMES = {
-    "Agent": "harness.agent",
-    "JournalError": "harness_telemetry.journal",
-    "McpServer": "harness.tools.mcp.server",
-    "Model": "harness.model.model",
-    "Prices": "harness.model.prices",
-    "Result": "harness.result",
-    "Tool": "harness.tools.declare",
-    "ToolContext": "harness.tools.signature",
-    "Variant": "harness.variant",
-    "score": "harness.scoring",
-    "setup_telemetry": "harness_telemetry.setup",
-    "tool": "harness.tools.declare",
+    "harness.agent": ("Agent",),
+    "harness.errors": ("ToolError", "UsageError"),
+    "harness.evals.scores": ("score",),
+    "harness.model.model": ("Model",),
+    "harness.model.prices": ("Prices",),
+    "harness.result": ("Pending", "Result"),
+    "harness.state.usage": ("Usage",),
+    "harness.tools.context": ("ToolContext",),
+    "harness.tools.declare": ("Tool", "tool"),
+    "harness.tools.mcp.server": ("McpServer",),
+    "harness.variant": ("Variant",),
+    "harness_telemetry.journal": ("JournalError",),
+    "harness_telemetry.otlp.setup": ("setup_telemetry",),
+    "harness_telemetry.vocabulary": ("Blame", "Outcome", "Reason"),
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'harness' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")

@@ -6,7 +6,7 @@ from typing import Any, Self
 from harness.state import State
 from harness.state.usage import Usage
 from harness_telemetry.events import Ended
-from harness_telemetry.words import Blame, Outcome, Reason
+from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.context.count import ESTIMATE
 from harness.model.failures import ModelFailure, classify_parsed
 from harness.model.model import Model
-from harness.model.reply import Reply, ReplyReader
-from harness.model.request import Request, wire_tool
+from harness.model.reply import Reply
+from harness.model.request import Request
+from harness.model.tokens import ESTIMATE
+from harness.model.wires.chat import wire_tool
+from harness.model.wires.chat_reply import ReplyReader
 from harness_telemetry.messages import Message
 
 __all__ = ["Fault", "Prompt", "ScriptedModel", "call"]

@@ -10,8 +10,8 @@ import pytest
 from harness import Variant
 from harness.cli import app
 from harness.cli.settings import Settings
-from harness.experiments.faults import read_faults
-from harness.experiments.suite import read_suite
+from harness.evals.faults import read_faults
+from harness.evals.suite import read_suite
 from support.shared import ROOT
 
 PAGES = {path.stem: path for path in sorted((ROOT / "docs").glob("*.md"))}

@@ -62,7 +62,7 @@ def environment(home: Path, url: str) -> dict[str, str]:
         **settings(url),
         "HARNESS_HOME": str(home),
         "HARNESS_LOG": str(home / "harness.log"),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "telemetry")]),
     }
 
 

@@ -6,30 +6,12 @@ from typing import Annotated
 
 import typer
 
-from harness import UsageError
-from harness.cli import (
-    approve,
-    cases,
-    chat,
-    compare,
-    doctor,
-    fleet,
-    forget,
-    fork,
-    init,
-    replay,
-    resume,
-    run,
-    runs,
-    score,
-    serve,
-    show,
-    trace,
-    upkeep,
-    variants,
-    why,
-)
+from harness.cli.evaluate import compare, score, variants
+from harness.cli.explain import export, fork, replay, runs, show, why
+from harness.cli.operate import doctor, journal, serve
+from harness.cli.run import init, queue, resume, tasks
 from harness.cli.terminal import complain
+from harness.errors import UsageError
 from harness_telemetry.journal import JournalError
 
 MISUSE = 2
@@ -43,11 +25,11 @@ app = typer.Typer(
 )
 
 for command in (
-    *(init.init, run.run, chat.chat, resume.resume, approve.approve, approve.deny),
-    *(runs.runs, show.show, why.why, replay.replay, fork.fork, cases.cases, replay.export, replay.import_),
+    *(init.init, tasks.run, tasks.chat, resume.resume, resume.approve, resume.deny),
+    *(runs.runs, show.show, why.why, replay.replay, fork.fork, runs.cases, export.export, export.import_),
     *(variants.variants, compare.compare, score.score),
-    *(serve.serve, trace.trace, doctor.doctor, upkeep.prune, forget.forget, upkeep.copy_journal),
-    *(fleet.submit, fleet.cancel, fleet.worker),
+    *(serve.serve, export.trace, doctor.doctor, journal.prune, journal.forget, journal.copy_journal),
+    *(queue.submit, queue.cancel, queue.worker),
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 

@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from harness.cli.terminal import plain, text
-from harness.describe import describe
+from harness.display.events import describe
 from harness_telemetry.events import Ended, Event, Started, Stepped, Terminated, WriteBegan
 
 

@@ -4,18 +4,15 @@ import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
-from harness import UsageError
+from harness.errors import UsageError
 from harness.files import read_toml
 from harness.importing import absolute, search_folder
 from harness_telemetry.redaction import redact_all
-
-if TYPE_CHECKING:
-    from harness import Agent
 
 FILE = "harness.toml"
 PREFIX = "HARNESS_"
@@ -99,13 +96,11 @@ class Settings(BaseSettings):
     @classmethod
     def of_launch(cls, launch: dict[str, Any]) -> Self:
         """The settings that a recorded run was started with."""
-
         search_folder(Path(launch["folder"]))
         return cls(**{name: value for name, value in launch.items() if name in cls.model_fields})
 
     def launch(self) -> dict[str, Any]:
         """What builds the same agent later, from any folder."""
-
         values = self.model_dump(exclude_defaults=True, exclude=set(_BESIDE_THE_AGENT))
         if self.agent:
             source, _, attribute = self.agent.rpartition(":")
@@ -119,11 +114,6 @@ class Settings(BaseSettings):
         if self.mcp_config:
             values["mcp_config"] = str(Path(self.mcp_config).expanduser().resolve())
         return {**redact_all(values), "folder": str(Path.cwd())}
-
-    def build_agent(self) -> "Agent":
-        from harness.cli.building import build_agent
-
-        return build_agent(self)
 
     def trace_link(self, trace_id: str) -> str:
         return f"{self.jaeger_url}/trace/{trace_id}"

@@ -2,12 +2,12 @@
 
 import re
 
-from harness.context.record import record_of
-from harness.context.trim import drop, plan_removal
+from harness.context.flatten import flatten
+from harness.context.trim import Trimmer
 from harness.context.turns import Turn, messages_of
-from harness.model.asking import ask
+from harness.model.caller import ModelCaller
 from harness.model.failures import ModelFailure
-from harness.run import Run
+from harness.state import State
 from harness_telemetry.events import Compressed
 from harness_telemetry.messages import Message
 
@@ -21,31 +21,34 @@ _HEADING = "[Summary of earlier work. It is a record, not a new request.]\n"
 _CHINESE = re.compile(r"[\u3400-\u9fff]")
 
 
-async def compress(run: Run, going: list[Turn], staying: list[Turn], trigger: str) -> None:
-    transcript = run.state.transcript
+async def compress(caller: ModelCaller, trimmer: Trimmer, going: list[Turn], staying: list[Turn], trigger: str) -> None:
+    state, transcript = trimmer.state, trimmer.state.transcript
     leaving = messages_of(going, staying, transcript.task)
     earlier = [message for message in transcript.context.values() if message.kind == "summary"]
-    size = run.state.tokens
-    with run.recorder.scope(Compressed(trigger=trigger, tokens_before=size, tokens_after=size)) as event:
+    size = state.tokens
+    with trimmer.recorder.scope(Compressed(trigger=trigger, tokens_before=size, tokens_after=size)) as event:
+        prompt = trimmer.counter.new_message("user", _prompt(state, earlier + leaving, caller.variant.summary_words))
         try:
-            reply = await ask(run, "summarize", (_prompt(run, earlier + leaving),), standalone=True)
+            reply = await caller.call("summarize", (prompt,), standalone=True)
         except ModelFailure as failure:
             event.status, event.error, event.note = "failed", failure.status, f"No summary: {failure}"
         else:
-            summary = run.message("user", _HEADING + reply.text.strip(), id=leaving[-1].id, kind="summary")
+            summary = trimmer.counter.new_message(
+                "user", _HEADING + reply.text.strip(), id=leaving[-1].id, kind="summary"
+            )
             replaced = sum(message.tokens for message in earlier + leaving)
             if len(reply.text.strip()) < SHORTEST_SUMMARY or summary.tokens > 0.8 * replaced:
                 event.status, event.note = "useless", f"The summary had {summary.tokens:,} tokens, for {replaced:,}."
             else:
                 event.status = "ok"
                 event.note = f"{len(going)} of {len(going) + len(staying)} turns became {summary.tokens:,} tokens."
-                plan_removal(run, event, leaving, summary)
+                trimmer.plan_removal(event, leaving, summary)
     if event.status != "ok":
-        drop(run, going, staying, "truncate", f"summary_{event.status}")
+        trimmer.drop(going, staying, "truncate", f"summary_{event.status}")
 
 
-def _prompt(run: Run, messages: list[Message]) -> Message:
-    task = run.state.transcript.task.text
+def _prompt(state: State, messages: list[Message], words: int) -> str:
+    task = state.transcript.task.text
     is_chinese = len(_CHINESE.findall(task[:1000])) > len(task[:1000]) / 5
-    length = f"{run.variant.summary_words} {'Chinese characters' if is_chinese else 'words'}"
-    return record_of(run, messages, _INSTRUCTION.format(length=length))
+    length = f"{words} {'Chinese characters' if is_chinese else 'words'}"
+    return flatten(state, messages, _INSTRUCTION.format(length=length))

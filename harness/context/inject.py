@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from harness.run import Run
+from harness.model.tokens import Counter
+from harness.state import State
 from harness.variant import Variant
-from harness_telemetry.events import Reminded
 from harness_telemetry.messages import Message, ToolSpec
 
 
@@ -25,18 +25,7 @@ def _entry(tool: ToolSpec) -> str:
     return f"- {tool.name}: {purpose}" + "".join(f"\n  Example: {each}" for each in tool.examples)
 
 
-def standing_reminder(run: Run) -> tuple[Message, ...]:
-    """Sent after the context and not kept in it, so that copies do not pile up."""
-    is_due = run.variant.remind == "every_step" and run.setup.constraints and run.state.progress.steps
-    return (_reminder(run),) if is_due else ()
-
-
-def remind_after_reduction(run: Run) -> None:
-    if run.variant.remind == "after_reduction" and run.setup.constraints and run.state.progress.owes_reminder:
-        run.recorder.record(
-            Reminded(note="The constraints were restated after a reduction.", messages=(_reminder(run),))
-        )
-
-
-def _reminder(run: Run) -> Message:
-    return run.note("[Reminder. Keep to these constraints: " + "; ".join(run.setup.constraints) + "]", "reminder")
+def reminder(state: State, counter: Counter) -> Message:
+    return counter.note(
+        f"[Reminder. Keep to these constraints: {'; '.join(state.start.constraints)}]", state, "reminder"
+    )

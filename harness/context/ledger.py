@@ -2,18 +2,18 @@
 
 from collections.abc import Collection
 
-from harness.context.count import ESTIMATE
-from harness.run import Run
+from harness.model.tokens import ESTIMATE, Counter
+from harness.state import State
 from harness_telemetry.messages import Message
 
 SHARE = 0.15  # of the window, at most
 _HEADING = "[Earlier calls that may have changed something. They are done; do not repeat them.]"
 
 
-def ledger_after(run: Run, leaving: Collection[int]) -> Message | None:
+def ledger_after(state: State, counter: Counter, leaving: Collection[int]) -> Message | None:
     """Lists the writes that are out of the context once these messages leave, latest first until its room is used."""
-    transcript = run.state.transcript
-    room = (run.state.window.size or 100_000) * SHARE / run.state.window.scale - ESTIMATE.message(_HEADING)
+    transcript = state.transcript
+    room = (state.window.size or 100_000) * SHARE / state.window.scale - ESTIMATE.message(_HEADING)
     lines: list[str] = []
     ledger_id = 0
     for result_id, call in reversed(transcript.calls.items()):
@@ -25,15 +25,15 @@ def ledger_after(run: Run, leaving: Collection[int]) -> Message | None:
         if room < 0:
             break
         lines.append(line)
-        ledger_id = ledger_id or _reply_of(run, result_id)
+        ledger_id = ledger_id or _reply_of(state, result_id)
     if not lines:
         return None
-    return run.message("user", "\n".join([_HEADING, *reversed(lines)]), id=ledger_id, kind="ledger")
+    return counter.new_message("user", "\n".join([_HEADING, *reversed(lines)]), id=ledger_id, kind="ledger")
 
 
-def _reply_of(run: Run, result_id: int) -> int:
+def _reply_of(state: State, result_id: int) -> int:
     """The ledger takes this id. A summary takes that of the last message that left, which is never such a reply."""
-    while result_id in run.state.transcript.calls:
+    while result_id in state.transcript.calls:
         result_id -= 1
     return result_id
 

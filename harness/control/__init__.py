@@ -1,1 +1,1 @@
-"""Decides when to reflect, when to stop and who is to blame."""
+"""Decides when to reflect, when to recover, whether an answer passes and when to stop."""

@@ -2,13 +2,17 @@
 
 import asyncio
 import warnings
+from collections.abc import Sequence
 
-from harness.context.consult import consult
-from harness.context.policy import ContextExhausted
+from harness.context.manager import ContextExhausted
+from harness.control.recovery import Recovery
 from harness.control.stuck import is_stuck
 from harness.model.failures import ModelFailure
-from harness.run import Run
-from harness_telemetry.words import Reason
+from harness.model.model import Model
+from harness.state import State
+from harness.state.budget import Budget
+from harness.variant import Variant
+from harness_telemetry.vocabulary import Reason
 
 DIGEST_RESULTS = 5
 
@@ -18,50 +22,34 @@ _PROMPT = (
 )
 
 
-def reached_limit(run: Run) -> Reason | None:
-    variant = run.variant
-    if variant.cost_budget and run.state.usage.model_calls and run.state.usage.cost is None:
-        warnings.warn(
-            f"The price of {run.model.name} is unknown, so cost_budget cannot hold. Give prices=.", stacklevel=1
-        )
-    if is_stuck(run):
-        return Reason.STUCK
-    if len(run.state.progress.steps) >= variant.max_steps:
-        return Reason.MAX_STEPS
-    return Reason.BUDGET if _is_over_budget(run, run.state.tokens) else None
-
-
-def _is_over_budget(run: Run, coming_tokens: int) -> bool:
+def reached_limit(state: State, variant: Variant, budgets: Sequence[Budget], model: Model) -> Reason | None:
     """An agent that another has called is held to its caller's budget too."""
-    variant, caller = run.variant, run.job.caller
-    if variant.token_budget or variant.cost_budget:
-        spent = (run.state.usage, run.state.inherited, *run.lent.values())
-        if variant.token_budget and sum(each.total_tokens for each in spent) + coming_tokens > variant.token_budget:
-            return True
-        if variant.cost_budget and sum(each.cost or 0 for each in spent) >= variant.cost_budget:
-            return True
-    return caller is not None and _is_over_budget(caller._run, coming_tokens)
+    if variant.cost_budget and state.usage.model_calls and state.usage.cost is None:
+        warnings.warn(f"The price of {model.name} is unknown, so cost_budget cannot hold. Give prices=.", stacklevel=1)
+    if is_stuck(state, variant):
+        return Reason.STUCK
+    if len(state.progress.steps) >= variant.max_steps:
+        return Reason.MAX_STEPS
+    return Reason.BUDGET if any(each.is_exceeded(state.tokens) for each in budgets) else None
 
 
-async def wrap_up(run: Run, reason: Reason) -> str:
+async def wrap_up(state: State, variant: Variant, recovery: Recovery, reason: Reason, deadline: float | None) -> str:
     """Asks the model once, without tools, for what it has."""
-    if run.state.transcript.wrap_up:
-        return run.state.transcript.wrap_up.text
-    if reason == Reason.BUDGET and not run.state.progress.steps:
-        return digest(run)
-    allowed = run.variant.deadline_seconds
-    grace = min(max(allowed / 10, 1), 30) if allowed else None
-    deadline, run.deadline = run.deadline, None
+    if state.transcript.wrap_up:
+        return state.transcript.wrap_up.text
+    if reason == Reason.BUDGET and not state.progress.steps:
+        return digest(state)
+    grace = min(max(variant.deadline_seconds / 10, 1), 30) if variant.deadline_seconds else None
     try:
         async with asyncio.timeout_at(deadline and grace and max(deadline, asyncio.get_running_loop().time()) + grace):
-            return (await consult(run, "wrap_up", (run.note(_PROMPT),))).text
+            return (await recovery.ask("wrap_up", (recovery.note(_PROMPT),))).text
     except (ModelFailure, ContextExhausted, TimeoutError):
-        return digest(run)
+        return digest(state)
 
 
-def digest(run: Run) -> str:
+def digest(state: State) -> str:
     """What there is, when the model cannot say it."""
-    steps = run.state.progress.steps
+    steps = state.progress.steps
     said = next((step.reply.text for step in reversed(steps) if step.reply.text.strip()), "")
     results = (each for step in steps for each in step.results.values() if each.status == "ok")
     returns = dict.fromkeys(f"{each.tool} returned: {each.messages[0].text[:500]}" for each in results)

@@ -1,10 +1,13 @@
 """Has the model take stock: what is done, what is missing, what comes next."""
 
-from harness.context.consult import consult
-from harness.context.policy import ContextExhausted
+from harness.context.manager import ContextExhausted
+from harness.control.recovery import Recovery
 from harness.model.failures import ModelFailure
-from harness.run import Run
+from harness.state import State
+from harness.state.progress import Progress
+from harness.variant import Variant
 from harness_telemetry.events import Reflected
+from harness_telemetry.recorder import Recorder
 
 LONGEST_REFLECTION = 1500  # characters
 
@@ -14,22 +17,21 @@ _PROMPT = (
 )
 
 
-async def reflect_if_due(run: Run) -> None:
+async def reflect_if_due(state: State, variant: Variant, recorder: Recorder, recovery: Recovery) -> None:
     """A reflection that fails costs the task nothing."""
-    if not (trigger := _trigger(run)):
+    if not (trigger := _trigger(state.progress, variant)):
         return
-    with run.recorder.scope(Reflected(trigger=trigger)) as event:
+    with recorder.scope(Reflected(trigger=trigger)) as event:
         try:
-            reply = await consult(run, "reflect", (run.note(_PROMPT),))
+            reply = await recovery.ask("reflect", (recovery.note(_PROMPT),))
         except (ModelFailure, ContextExhausted) as failure:
             event.status, event.error, event.note = "failed", failure.error_type, f"No reflection: {failure}"
         else:
             text = f"[Your own notes on the work so far. Go on with the task.]\n{reply.text[:LONGEST_REFLECTION]}"
-            event.status, event.messages = "ok", (run.note(text),)
+            event.status, event.messages = "ok", (recovery.note(text),)
 
 
-def _trigger(run: Run) -> str:
-    variant, progress = run.variant, run.state.progress
+def _trigger(progress: Progress, variant: Variant) -> str:
     done = len(progress.steps)
     since = done - progress.reflected_at
     if variant.reflect == "periodic":

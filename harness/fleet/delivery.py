@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from harness.agent import Agent
 from harness.control.ending import Ending
 from harness.fleet.workflow import Order
-from harness.job import Job
-from harness.opening import Opening, row_of, whole_lineage
 from harness.result import Result, pending_in
-from harness.resumption import recorded_result, reopen
-from harness.setup import Setup
+from harness.runtime.config import AgentConfig
+from harness.runtime.job import Job
+from harness.runtime.resume import reopen, stored_result
+from harness.runtime.router import Router
+from harness.runtime.runner import run_job
+from harness.runtime.start import StartingPoint, row_of, whole_lineage
 from harness.state import State
-from harness.stretch import carry_out, graded
 from harness_telemetry.events import Dequeued, Terminated
 from harness_telemetry.journal import Journal, RunRow, RunTaken
 from harness_telemetry.journal.takeover import give_up, take_over
-from harness_telemetry.words import Outcome
+from harness_telemetry.vocabulary import Outcome
 
 MOST_TAKEOVERS = 10  # past this, the task itself is probably what kills its workers
 _OUTAGES = ("outage", "no_balance", "outage_used_the_time")
@@ -29,7 +29,7 @@ _CAUSES: dict[str, str] = {"": "takeover", Outcome.PAUSED: "approval", Outcome.C
 
 @dataclass
 class Delivery:
-    agent: Agent
+    router: Router
     journal: Journal
     order: Order
     ticket: int  # rises with each delivery of a task
@@ -38,14 +38,14 @@ class Delivery:
     is_cancelled_by_user: Callable[[], bool]
     is_final: bool = True
 
-    async def carry_out(self) -> Result:
+    async def run(self) -> Result:
         opened = await asyncio.to_thread(self._open)
         if isinstance(opened, Result):
             return opened
-        setup, job, opening = opened
-        result = await carry_out(setup, replace(job, is_final=self._decide_if_final), opening)
-        if opening.log and opening.log.failure:
-            raise opening.log.failure
+        config, job, start = opened
+        result = await run_job(config, replace(job, is_final=self._decide_if_final), start)
+        if start.log and start.log.failure:
+            raise start.log.failure
         return result
 
     def _decide_if_final(self, end: Ending) -> bool:
@@ -55,38 +55,38 @@ class Delivery:
             self.is_final = not (self.may_retry_outage and end.rule in _OUTAGES)
         return self.is_final
 
-    def _open(self) -> tuple[Setup, Job, Opening] | Result:
+    def _open(self) -> tuple[AgentConfig, Job, StartingPoint] | Result:
         order, journal = self.order, self.journal
         job = Job(order.task, order.run_id, True, order.user, tuple(order.tags), case=order.case)
-        setup = self.agent._setup_for(job)
-        graded(setup, job)
+        config = self.router.route(job)
+        config.graded(job.case)
         if not (row := journal.get(order.run_id)):
-            row = structs.replace(row_of(setup, job), queued=self.ticket)
-            return setup, job, self._marked(Opening(row.labels, journal.reserve(row), State()), "submit")
+            row = structs.replace(row_of(config, job), queued=self.ticket)
+            return config, job, self._marked(StartingPoint(row.labels, journal.reserve(row), State()), "submit")
         # A worker that froze before it began must not wake up and take the run from its successor.
         if row.queued > self.ticket or (row.alive and not row.queued):
             raise RunTaken(f"Run {row.run_id} has another owner.")
-        if result := self._result_if_over(setup, row):
+        if result := self._result_if_over(config, row):
             return result
         if not journal.has_begun(row.run_id):
-            opening = Opening(row.labels, take_over(journal, row, self.ticket), State())
-            return setup, job, self._marked(opening, "takeover")
-        setup = self.agent._setups.get(row.variant, setup)
-        job, opening = reopen(setup, journal, row, self.ticket)
-        return setup, job, self._marked(opening, _CAUSES.get(row.outcome, "outage"))
+            start = StartingPoint(row.labels, take_over(journal, row, self.ticket), State())
+            return config, job, self._marked(start, "takeover")
+        config = self.router.named(row.variant) or config
+        job, start = reopen(config, journal, row, self.ticket)
+        return config, job, self._marked(start, _CAUSES.get(row.outcome, "outage"))
 
-    def _result_if_over(self, setup: Setup, row: RunRow) -> Result | None:
+    def _result_if_over(self, config: AgentConfig, row: RunRow) -> Result | None:
         events = whole_lineage(self.journal, row)
         state = State.of(events)
         if row.outcome and (pending_in(state) if row.outcome == Outcome.PAUSED else state.counted):
-            return recorded_result(setup, self.journal, row)
+            return stored_result(config, self.journal, row)
         if sum(isinstance(each, Terminated) and each.rule == "process_died" for each in events) < MOST_TAKEOVERS:
             return None
         give_up(self.journal, row, is_cancelled=False)
-        return recorded_result(setup, self.journal, self.journal.find(row.run_id))
+        return stored_result(config, self.journal, self.journal.find(row.run_id))
 
-    def _marked(self, opening: Opening, cause: str) -> Opening:
-        return replace(opening, first_event=Dequeued(cause=cause, wait_seconds=self.wait_seconds))
+    def _marked(self, start: StartingPoint, cause: str) -> StartingPoint:
+        return replace(start, first_event=Dequeued(cause=cause, wait_seconds=self.wait_seconds))
 
 
 def count_as_cancelled(journal: Journal, run_id: str) -> None:

@@ -16,12 +16,12 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from harness.errors import UsageError
 from harness.fleet.workflow import Order, Receipt, TaskWorkflow
-from harness.job import Job, Tags, new_job
 from harness.result import Result
+from harness.runtime.job import Job, Tags, new_job
 from harness.state.usage import Usage
-from harness_telemetry.handover import submitting
+from harness_telemetry.otlp.propagation import submitting
 from harness_telemetry.redaction import guard, sentence
-from harness_telemetry.words import Blame, Outcome, Reason
+from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 DEFAULT_ADDRESS = "localhost:7233"
 DEFAULT_QUEUE = "harness"
@@ -49,7 +49,7 @@ class TaskQueue:
     async def submit(self, task: str, *, run_id: str | None = None, user: str | None = None, tags: Tags = ()) -> str:
         """Returns the run's id. A task whose id was submitted before is not run again."""
         order = order_of(new_job(task, run_id=run_id, user=user, tags=tags))
-        await self._start(order)
+        await self.start(order)
         return order.run_id
 
     async def result(self, run_id: str) -> Result:
@@ -74,9 +74,9 @@ class TaskQueue:
         with suppress(RPCError, WorkflowFailureError):  # Temporal keeps a closed workflow only for a while
             name = (await handle.describe()).task_queue
             await handle.result()  # it may still be closing, and would then be taken for the new one
-        await TaskQueue(self.client, name)._start(Order(run_id))
+        await TaskQueue(self.client, name).start(Order(run_id))
 
-    async def _start(self, order: Order) -> None:
+    async def start(self, order: Order) -> None:
         with submitting(order.run_id, self.name) as trace, _explained(order.run_id):
             await self.client.start_workflow(
                 TaskWorkflow.run,

@@ -9,13 +9,14 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
-from harness.agent import Agent
+from harness.agent import Agent, router_of
 from harness.errors import UsageError
 from harness.fleet.delivery import Delivery, count_as_cancelled
 from harness.fleet.queue import LARGEST_ORDER, TaskQueue
 from harness.fleet.workflow import Order, Receipt, TaskWorkflow
-from harness_telemetry.handover import continuing
+from harness.runtime.router import Router
 from harness_telemetry.journal import Journal, JournalError, RunTaken
+from harness_telemetry.otlp.propagation import continuing
 from harness_telemetry.redaction import redact_all, sentence
 
 HEARTBEAT = timedelta(seconds=2)
@@ -25,7 +26,7 @@ LONGEST_OUTAGE_WAIT = 3600
 
 @dataclass(frozen=True)
 class _Activities:
-    agent: Agent
+    router: Router
     journal: Journal
     outage_retries: int
 
@@ -35,10 +36,10 @@ class _Activities:
         offered = info.current_attempt_scheduled_time
         ticket, waited = int(offered.timestamp() * 1000), max((info.started_time - offered).total_seconds(), 0)
         may_retry = order.outages < self.outage_retries
-        delivery = Delivery(self.agent, self.journal, order, ticket, waited, may_retry, _is_cancelled_by_user)
+        delivery = Delivery(self.router, self.journal, order, ticket, waited, may_retry, _is_cancelled_by_user)
         try:
             with continuing(order.trace):
-                result = redact_all((await delivery.carry_out()).as_dict())
+                result = redact_all((await delivery.run()).as_dict())
         except (UsageError, JournalError) as error:
             is_hopeless = isinstance(error, UsageError) and not isinstance(error.__cause__, RunTaken)
             raise ApplicationError(sentence(str(error)), non_retryable=is_hopeless) from None
@@ -59,9 +60,9 @@ async def work_until(
     stop: asyncio.Event, queue: TaskQueue, agent: Agent, concurrency: int, drain_seconds: float, outage_retries: int
 ) -> None:
     """Runs under way at `stop` get `drain_seconds` to end, and are then handed to another worker."""
-    if not (journal := agent._setup.sinks.journal):
+    if not (journal := router_of(agent).first.sinks.journal):
         raise UsageError("A worker needs the journal, which is switched off.")
-    activities = _Activities(agent, journal, outage_retries)
+    activities = _Activities(router_of(agent), journal, outage_retries)
     async with Worker(
         queue.client,
         task_queue=queue.name,

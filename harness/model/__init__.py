@@ -1,1 +1,1 @@
-"""Talks to a chat-completions endpoint, whatever its dialect."""
+"""One call to a model, with its retries, errors, token counts and price."""

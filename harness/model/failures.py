@@ -10,7 +10,7 @@ from typing import Any
 
 from harness_telemetry.redaction import sentence
 
-MISSPOKEN = ("empty", "markup")  # the model may do better when told what was wrong
+UNUSABLE = ("empty", "markup")  # the model may do better when told what was wrong
 
 _OVERFLOW = re.compile(
     r"context[ _]length|context[ _]size|context (?:limit|window)|prompt is too long|input is too long"
@@ -33,16 +33,8 @@ _FILTERED = re.compile(r"content_filter|content_policy|data_?inspection_?failed|
 _ASKED_WAIT = re.compile(
     r"(?:try again (?:in|after)|retry (?:in|after)|retrydelay\W+) ?(?:(\d+)m(?=\d))?([\d.]+) ?(ms|s)"
 )
-_BY_STATUS = {
-    401: "auth",
-    402: "quota",
-    403: "auth",
-    404: "not_found",
-    405: "not_found",
-    408: "timeout",
-    429: "rate_limit",
-}
-_BY_STATUS |= {409: "server", 413: "overflow", 498: "server"}
+_BY_STATUS = {401: "auth", 402: "quota", 403: "auth", 404: "not_found", 405: "not_found", 408: "timeout"}
+_BY_STATUS |= {409: "server", 413: "overflow", 429: "rate_limit", 498: "server"}
 
 
 class ModelFailure(Exception):

@@ -2,20 +2,21 @@
 
 import asyncio
 import os
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, urlsplit
 
 from harness.errors import UsageError
-from harness.model.body import read_events, read_whole
 from harness.model.failures import ModelFailure, classify
 from harness.model.prices import Prices, catalogue, listed_cost
 from harness.model.profiles import Profile, choose_profile, is_nearby, owns
-from harness.model.reply import Reply, ReplyReader
-from harness.model.request import Request, encode_request
-from harness.model.transport import ClientTransport, DirectTransport, Response, Transport
+from harness.model.reply import Reply
+from harness.model.request import Request
+from harness.model.transport import ClientTransport, DirectTransport, Transport
+from harness.model.wires import WIRES
+from harness.model.wires.body import read_whole
+from harness.variant import Variant
 from harness_telemetry.redaction import guard, redact
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 class Model:
     """`timeout` is the wall-clock deadline of one attempt; `first_token_timeout` applies to streams."""
+
+    api = "chat"
 
     def __init__(
         self,
@@ -57,11 +60,12 @@ class Model:
         self._is_priced = prices is None and (provider is not None or owns(self._profile, self.host))
         headers = _checked_headers(extra_headers or {})
         self._transport: Transport
+        route = WIRES[self.api].PATH
         if client:
             guard(client.api_key)
-            self._transport = ClientTransport(client, headers)
+            self._transport = ClientTransport(client, route, headers)
         else:
-            path = url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+            path = url.path.rstrip("/").removesuffix(route) + route
             headers = _checked_headers(_authorisation(api_key, self._profile, self.host)) | headers
             self._transport = DirectTransport(url._replace(path=path).geturl(), headers)
 
@@ -69,18 +73,28 @@ class Model:
         return f"{type(self).__name__}({self.name!r}, provider={self.provider!r})"
 
     @property
-    def essence(self) -> tuple[Any, ...]:
+    def identity(self) -> tuple[Any, ...]:
         """All that shapes its replies."""
         settings = self.context_window, self.temperature, self.max_tokens, self._extra_body
         return self.name, self.host, self.port, *settings
 
     async def send(self, request: Request) -> Reply:
         """One attempt. Raises ModelFailure."""
-        profile = self._profile
-        body = encode_request(request, {"model": self.name, **self.settings(request)}, profile.reasoning)
+        profile, wire, loop = self._profile, WIRES[self.api], asyncio.get_running_loop()
+        body = wire.encode(request, {"model": self.name, **self.settings(request)}, profile.reasoning)
+        began, first_chunk_seconds = loop.time(), 0.0
+        patience = min(self.first_token_timeout, self.timeout) if self.stream or request.stream else self.timeout
+
+        def on_first_token() -> None:
+            nonlocal first_chunk_seconds
+            first_chunk_seconds = loop.time() - began
+            deadline.reschedule(began + self.timeout)
+
         try:
-            async with asyncio.timeout(self.timeout) as deadline:
-                reply = await self._exchange(body, request, deadline)
+            async with asyncio.timeout(patience) as deadline, self._transport.post(body) as response:
+                if response.status != 200:
+                    raise classify(response.status, response.headers, await read_whole(response.chunks))
+                reply = await wire.read(response, request, self.max_tokens, on_first_token)
         except TimeoutError:
             raise ModelFailure("timeout", f"{self.host} did not reply in time.") from None
         except ModelFailure as failure:
@@ -88,6 +102,7 @@ class Model:
                 self._profile = other
                 failure.status = failure.error_type = "dialect"
             raise
+        reply.first_chunk_seconds = first_chunk_seconds
         if reply.input_tokens and self.prices:
             reply.cost = self.prices.of(reply)
         elif reply.input_tokens and reply.cost is None and self._is_priced:
@@ -95,6 +110,11 @@ class Model:
                 await asyncio.to_thread(catalogue)
             reply.cost = listed_cost(self.provider, self.name, reply)
         return reply
+
+    def window_under(self, variant: Variant) -> int:
+        """0 if it is unbounded."""
+        stated = self.stated_window if variant.on_overflow == "adapt" else 0
+        return min(filter(None, (self.context_window, stated, variant.context_budget)), default=0)
 
     @property
     def reasoning_mode(self) -> str:
@@ -117,35 +137,6 @@ class Model:
             settings.pop("tool_choice", None)
             settings.pop("parallel_tool_calls", None)
         return settings
-
-    async def _exchange(self, body: bytes, request: Request, deadline: asyncio.Timeout) -> Reply:
-        reader, began, final = ReplyReader(request.on_text), time.monotonic(), deadline.when()
-        if (self.stream or request.stream) and self.first_token_timeout < self.timeout:
-            deadline.reschedule(asyncio.get_running_loop().time() + self.first_token_timeout)
-        async with self._transport.post(body) as response:
-            if response.status != 200:
-                raise classify(response.status, response.headers, await read_whole(response.chunks))
-            if "event-stream" in response.headers.get("content-type", ""):
-                await _read_stream(response, reader, began, lambda: deadline.reschedule(final))
-            else:
-                reader.read(await read_whole(response.chunks))
-        return reader.finish(self.max_tokens)
-
-
-async def _read_stream(
-    response: Response, reader: ReplyReader, began: float, on_first_token: Callable[[], None]
-) -> None:
-    is_done = False
-    async for data in read_events(response.chunks):
-        if data == b"[DONE]":
-            is_done = True
-            break
-        reader.read(data)
-        if not reader.reply.first_chunk_seconds and reader.has_begun:
-            reader.reply.first_chunk_seconds = time.monotonic() - began
-            on_first_token()
-    if not (is_done or reader.reply.finish_reason):
-        raise ModelFailure("incomplete", "The stream ended before the reply did.", 200)
 
 
 def _other_dialect(profile: Profile, complaint: str) -> Profile | None:

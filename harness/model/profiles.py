@@ -20,64 +20,29 @@ class Profile:
     reasoning: Literal["echo", "drop", "require"] = "echo"
 
 
-PROFILES = {
-    each.name: each
-    for each in (
-        Profile(
-            "openai",
-            "https://api.openai.com/v1",
-            "OPENAI_API_KEY",
-            ("api.openai.com",),
-            ("gpt-", "o1", "o3", "o4"),
-            limit_field="max_completion_tokens",
-            reasoning="drop",
-        ),
-        Profile(
-            "deepseek",
-            "https://api.deepseek.com",
-            "DEEPSEEK_API_KEY",
-            ("deepseek.com",),
-            ("deepseek-",),
-            reasoning="require",
-        ),
-        Profile(
-            "kimi",
-            "https://api.moonshot.ai/v1",
-            "MOONSHOT_API_KEY",
-            ("moonshot.ai", "moonshot.cn"),
-            ("kimi-", "moonshot-"),
-            reasoning="require",
-        ),
-        Profile(
-            "mistral",
-            "https://api.mistral.ai/v1",
-            "MISTRAL_API_KEY",
-            ("mistral.ai",),
-            asks_for_usage=False,
-            reasoning="drop",
-        ),
-        Profile("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", ("groq.com",), reasoning="drop"),
-        Profile("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", ("openrouter.ai",)),
-        Profile(
-            "gemini",
-            "https://generativelanguage.googleapis.com/v1beta/openai",
-            "GEMINI_API_KEY",
-            ("generativelanguage.googleapis.com",),
-            ("gemini-",),
-        ),
-        Profile(
-            "dashscope",
-            "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
-            "DASHSCOPE_API_KEY",
-            ("aliyuncs.com",),
-        ),
-        Profile("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", ("anthropic.com",), ("claude-",)),
-        Profile(
-            "azure", "", "AZURE_OPENAI_API_KEY", ("azure.com",), limit_field="max_completion_tokens", reasoning="drop"
-        ),
-        Profile("local", "", "OPENAI_API_KEY"),
-    )
-}
+_NEW_LIMIT = "max_completion_tokens"
+
+# fmt: off
+PROFILES = {each.name: each for each in (
+    Profile("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", ("api.openai.com",), ("gpt-", "o1", "o3", "o4"),
+            limit_field=_NEW_LIMIT, reasoning="drop"),
+    Profile("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", ("deepseek.com",), ("deepseek-",),
+            reasoning="require"),
+    Profile("kimi", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY", ("moonshot.ai", "moonshot.cn"),
+            ("kimi-", "moonshot-"), reasoning="require"),
+    Profile("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", ("mistral.ai",),
+            asks_for_usage=False, reasoning="drop"),
+    Profile("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", ("groq.com",), reasoning="drop"),
+    Profile("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", ("openrouter.ai",)),
+    Profile("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY",
+            ("generativelanguage.googleapis.com",), ("gemini-",)),
+    Profile("dashscope", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY",
+            ("aliyuncs.com",)),
+    Profile("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", ("anthropic.com",), ("claude-",)),
+    Profile("azure", "", "AZURE_OPENAI_API_KEY", ("azure.com",), limit_field=_NEW_LIMIT, reasoning="drop"),
+    Profile("local", "", "OPENAI_API_KEY"),
+)}
+# fmt: on
 
 
 def choose_profile(provider: str | None, host: str, model: str) -> Profile:

@@ -62,8 +62,8 @@ class DirectTransport:
 class ClientTransport:
     """Uses the client's `post`, because `chat.completions.create` walks the whole history in Python on each call."""
 
-    def __init__(self, client: "AsyncOpenAI", headers: dict[str, str]) -> None:
-        self._client = client.with_options(max_retries=0, timeout=None)
+    def __init__(self, client: "AsyncOpenAI", path: str, headers: dict[str, str]) -> None:
+        self._client, self._path = client.with_options(max_retries=0, timeout=None), path
         self._headers = {"content-type": "application/json", **headers}
 
     @asynccontextmanager
@@ -74,11 +74,7 @@ class ClientTransport:
         try:
             try:
                 response = await self._client.post(
-                    "/chat/completions",
-                    cast_to=httpx2.Response,
-                    content=body,
-                    stream=True,
-                    options={"headers": self._headers},
+                    self._path, cast_to=httpx2.Response, content=body, stream=True, options={"headers": self._headers}
                 )
             except APIStatusError as refusal:
                 response = refusal.response

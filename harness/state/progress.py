@@ -5,28 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.state.transcript import Transcript
-from harness_telemetry.events import (
-    Checked,
-    Decided,
-    Edited,
-    Event,
-    FellBack,
-    ModelCalled,
-    Overflowed,
-    Reduction,
-    Reflected,
-    Reminded,
-    Retried,
-    Started,
-    ToolCalled,
-    Trimmed,
-    Warned,
-)
+from harness_telemetry import events
+from harness_telemetry.events import Event, ModelCalled, Reduction, ToolCalled
 from harness_telemetry.messages import Call, Message
-from harness_telemetry.words import MODEL_MISTAKES, TOOL_FAULTS
+from harness_telemetry.vocabulary import MODEL_MISTAKES, TOOL_FAULTS
 
 
-def essence(call: Call) -> tuple[str, str]:
+def canonical(call: Call) -> tuple[str, str]:
     """A call apart from its id and from the order and spacing of its arguments."""
     try:
         return call.name, call.raw or json.dumps(json.loads(call.arguments), sort_keys=True, ensure_ascii=False)
@@ -47,7 +32,7 @@ class Step:
 
     @cached_property
     def calls(self) -> list[tuple[str, str]]:
-        return sorted(map(essence, self.reply.calls))
+        return sorted(map(canonical, self.reply.calls))
 
     @cached_property
     def returns(self) -> list[str]:
@@ -66,11 +51,11 @@ class Progress:
         self.answer: Message | None = None  # given, and not sent back by a check
         self.faults: dict[str, ToolCalled] = {}  # crashes and timeouts that nothing has made good
         self.model_failure: ModelCalled | None = None
-        self.model_fallback: FellBack | None = None
-        self.overflow: Overflowed | None = None
-        self.failed_checks: list[Checked] = []
-        self.warnings: dict[str, Warned] = {}
-        self.decisions: dict[int, Decided] = {}
+        self.model_fallback: events.FellBack | None = None
+        self.overflow: events.Overflowed | None = None
+        self.failed_checks: list[events.Checked] = []
+        self.warnings: dict[str, events.Warned] = {}
+        self.decisions: dict[int, events.Decided] = {}
         self.reflected_at = 0
         self.reduction: Reduction | None = None
         self.owes_reminder = False
@@ -87,31 +72,31 @@ class Progress:
                 self._tool_called(event)
             case Reduction():
                 self._reduced(event)
-            case Checked(status="fail") if event.messages:
+            case events.Checked(status="fail") if event.messages:
                 self.failed_checks.append(event)
                 self.answer = None
-            case Warned():
+            case events.Warned():
                 self.warnings[event.about] = event
             case _:
                 self._other(event)
 
     def _other(self, event: Event) -> None:
         match event:
-            case Started():
+            case events.Started():
                 self.model_fallback, self.outage_seconds = None, 0
-            case Reflected():
+            case events.Reflected():
                 self.reflected_at = len(self.steps)
-            case Reminded():
+            case events.Reminded():
                 self.owes_reminder = False
-            case Retried(target="model"):
+            case events.Retried(target="model"):
                 self.outage_seconds += event.seconds
-            case FellBack(target="model"):
+            case events.FellBack(target="model"):
                 self.model_fallback = event
-            case Overflowed():
+            case events.Overflowed():
                 self.overflow = event
-            case Decided():
+            case events.Decided():
                 self.decisions[event.result_id] = event
-            case Edited():
+            case events.Edited():
                 self.faults = {tool: each for tool, each in self.faults.items() if each.result_id not in event.edited}
 
     def _model_called(self, event: ModelCalled) -> None:
@@ -134,7 +119,7 @@ class Progress:
         """Whether the model can see a whole result of this call: a newer one, or one that was recalled."""
         transcript = self._transcript
         whole = (each for each in transcript.context.values() if each.tool == call[0] and not each.kind)
-        return any(essence(transcript.calls[each.id]) == call for each in whole)
+        return any(canonical(transcript.calls[each.id]) == call for each in whole)
 
     def _tool_called(self, event: ToolCalled) -> None:
         self.steps[-1].results[event.result_id] = event
@@ -150,8 +135,8 @@ class Progress:
         if event.tokens_after == event.tokens_before and not event.dropped:
             return
         self.reduction = event
-        strategy, shortened = (event.strategy, event.shortened) if isinstance(event, Trimmed) else ("", ())
+        strategy, shortened = (event.strategy, event.shortened) if isinstance(event, events.Trimmed) else ("", ())
         self.owes_reminder |= bool(event.dropped) or strategy == "mask"
         for each in (*event.dropped, *shortened):
             if call := self._transcript.calls.get(each):
-                self._removed[essence(call)] = event
+                self._removed[canonical(call)] = event

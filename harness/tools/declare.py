@@ -11,9 +11,10 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from harness.errors import ToolError, UsageError, suggest
 from harness.tools import results
+from harness.tools.context import ActiveCall
 from harness.tools.invoke import invoke, is_async
 from harness.tools.results import Attempt
-from harness.tools.signature import GivenSchema, Signature, ToolContext, explain
+from harness.tools.signature import GivenSchema, Signature, explain
 from harness_telemetry.messages import ToolSpec
 from harness_telemetry.redaction import clean
 
@@ -80,7 +81,7 @@ class Tool:
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
-    def objection(self, arguments: str, context: ToolContext) -> str:
+    def objection(self, arguments: str, context: ActiveCall) -> str:
         """Why these arguments cannot be used, if they cannot."""
         try:
             self._signature.bind(arguments, context)
@@ -90,7 +91,7 @@ class Tool:
             return f"{type(error).__name__}: {error}."
         return ""
 
-    def needs_approval(self, arguments: str, context: ToolContext) -> bool:
+    def needs_approval(self, arguments: str, context: ActiveCall) -> bool:
         rule = self.options.get("approval", False)
         if not rule or self.objection(arguments, context):
             return False
@@ -100,7 +101,7 @@ class Tool:
         except Exception:  # a broken rule must not let a call through
             return True
 
-    async def attempt(self, arguments: str, context: ToolContext, seconds: float, formats: bool) -> Attempt:
+    async def attempt(self, arguments: str, context: ActiveCall, seconds: float, formats: bool) -> Attempt:
         positional, named = self._signature.bind(arguments, context)
         returned = await invoke(lambda: self.function(*positional, **named), self._threaded, seconds)
         if returned is None:

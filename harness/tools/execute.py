@@ -1,151 +1,163 @@
 """Runs the calls of one reply. Each gets exactly one result, on every way out."""
 
 import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
-from harness.backoff import wait_to_retry
-from harness.run import Run
+from harness.model.backoff import Backoff
+from harness.model.tokens import Counter
+from harness.state import State
+from harness.state.budget import Budget
 from harness.tools import results
+from harness.tools.context import ActiveCall, current_call
 from harness.tools.declare import Tool
 from harness.tools.results import Attempt
-from harness.tools.signature import ToolContext, current_call
+from harness.variant import Variant
 from harness_telemetry.events import FellBack, ToolCalled, WriteBegan
 from harness_telemetry.messages import Call, Message
+from harness_telemetry.recorder import Recorder
 from harness_telemetry.redaction import REDACTED
-from harness_telemetry.words import TOOL_FAULTS, UNKNOWN_TOOL
+from harness_telemetry.vocabulary import TOOL_FAULTS, UNKNOWN_TOOL
 
 MOST_CALLS = 128  # in one reply
 
 INSTEAD = "\nThe tool is not available. Instead: "
-
-Tools = dict[str, Tool]
-
-
-async def execute(run: Run, tools: Tools) -> None:
-    waiting = run.state.transcript.waiting
-    try:
-        for result_id in list(waiting)[MOST_CALLS:]:
-            answer(run, tools, result_id, results.not_run("skipped", f"one reply may make at most {MOST_CALLS} calls"))
-        if len(waiting) == 1:
-            await _carry_out(run, tools, next(iter(waiting)))
-        else:
-            await _schedule(run, tools)
-    except (Exception, asyncio.CancelledError):
-        for result_id in list(waiting):
-            began = result_id in run.state.transcript.begun
-            ending = results.interrupted("unknown", True) if began else results.not_run("cancelled", "the run stopped")
-            answer(run, tools, result_id, ending)
-        raise
+_STOPPED = results.not_run("cancelled", "the run stopped")
 
 
-def refuse_redacted_calls(run: Run, tools: Tools) -> None:
-    """A call that comes from the journal has lost its secrets, and must not run with a placeholder for one."""
-    transcript = run.state.transcript
-    for result_id, call in list(transcript.waiting.items()):
-        if REDACTED in call.arguments and result_id not in transcript.begun:
-            why = "its arguments held a secret, which is not stored. Make the call again if you can"
-            answer(run, tools, result_id, results.not_run("skipped", why))
+@dataclass(slots=True)
+class ToolExecutor:
+    state: State
+    variant: Variant
+    recorder: Recorder
+    counter: Counter
+    backoff: Backoff
+    budget: Budget
+    tools: Mapping[str, Tool]
+    context_of: Callable[[int], ActiveCall]  # by the id of the call's result
 
-
-async def _schedule(run: Run, tools: Tools) -> None:
-    """Reads run together. A write holds up every call after it, which may depend on what it does."""
-    reads = []
-    try:
-        for result_id, call in list(run.state.transcript.waiting.items()):
-            if not _writes(tools.get(call.name)):
-                reads.append(asyncio.ensure_future(_carry_out(run, tools, result_id)))
-            elif _has_write_in_doubt(run):
-                answer(run, tools, result_id, results.not_run("skipped", "the outcome of an earlier write is unknown"))
-            else:
-                await _carry_out(run, tools, result_id)
-        if reads:
-            await asyncio.wait(reads)
-    finally:
-        if unfinished := [read for read in reads if read.cancel()]:
-            await asyncio.wait(unfinished)
-    for read in reads:
-        read.result()
-
-
-def answer(run: Run, tools: Tools, result_id: int, attempt: Attempt) -> None:
-    """Give a call its result without running anything."""
-    call = run.state.transcript.calls[result_id]
-    with run.recorder.scope(_event(tools.get(call.name), call, result_id)) as event:
-        _settle(run, event, attempt)
-
-
-async def _carry_out(run: Run, tools: Tools, result_id: int) -> None:
-    call = run.state.transcript.calls[result_id]
-    tool = tools.get(call.name)
-    if result_id in run.state.transcript.begun:
-        answer(run, tools, result_id, results.interrupted("unknown", writes=True))
-    elif tool is None:
-        answer(run, tools, result_id, results.unknown_tool(call.name, list(tools)))
-    else:
-        called = await _call(run, tool, call, result_id)
-        if called.status in TOOL_FAULTS and tool.fallback:
-            await _fall_back(run, tools, tool, called)
-
-
-async def _call(run: Run, tool: Tool, call: Call, result_id: int) -> ToolCalled:
-    context = context_of(run, result_id)
-    with run.recorder.scope(_event(tool, call, result_id)) as event:
-        if objection := call.problem or tool.objection(call.arguments, context):
-            _settle(run, event, results.invalid_arguments(tool.name, objection))
-            return event
-        run.lent[result_id], token = context._spent, current_call.set(context)
+    async def execute(self) -> None:
+        waiting = self.state.transcript.waiting
         try:
-            _settle(run, event, await _attempts(run, tool, call, context, event))
+            for result_id in list(waiting)[MOST_CALLS:]:
+                self.answer(result_id, results.not_run("skipped", f"one reply may make at most {MOST_CALLS} calls"))
+            if len(waiting) == 1:
+                await self._run_call(next(iter(waiting)))
+            else:
+                await self._schedule()
         except (Exception, asyncio.CancelledError):
-            stopped = results.not_run("cancelled", "the run stopped")
-            _settle(run, event, results.interrupted("cancelled", event.writes) if event.attempts else stopped)
+            for result_id in list(waiting):
+                began = result_id in self.state.transcript.begun
+                self.answer(result_id, results.interrupted("unknown", True) if began else _STOPPED)
             raise
+
+    def refuse_redacted_calls(self) -> None:
+        """A call that comes from the journal has lost its secrets, and must not run with a placeholder for one."""
+        transcript = self.state.transcript
+        for result_id, call in list(transcript.waiting.items()):
+            if REDACTED in call.arguments and result_id not in transcript.begun:
+                why = "its arguments held a secret, which is not stored. Make the call again if you can"
+                self.answer(result_id, results.not_run("skipped", why))
+
+    async def _schedule(self) -> None:
+        """Reads run together. A write holds up every call after it, which may depend on what it does."""
+        reads = []
+        try:
+            for result_id, call in list(self.state.transcript.waiting.items()):
+                if not _writes(self.tools.get(call.name)):
+                    reads.append(asyncio.ensure_future(self._run_call(result_id)))
+                elif self._has_write_in_doubt():
+                    self.answer(result_id, results.not_run("skipped", "the outcome of an earlier write is unknown"))
+                else:
+                    await self._run_call(result_id)
+            if reads:
+                await asyncio.wait(reads)
         finally:
-            current_call.reset(token)
-            spent = run.lent.pop(result_id)
-            event.input_tokens, event.output_tokens = spent.input_tokens, spent.output_tokens
-            event.cached_tokens, event.cost = spent.cached_tokens, spent.cost
-    return event
+            if unfinished := [read for read in reads if read.cancel()]:
+                await asyncio.wait(unfinished)
+        for read in reads:
+            read.result()
 
+    def answer(self, result_id: int, attempt: Attempt) -> None:
+        """Give a call its result without running anything."""
+        call = self.state.transcript.calls[result_id]
+        with self.recorder.scope(_event(self.tools.get(call.name), call, result_id)) as event:
+            self._settle(event, attempt)
 
-async def _attempts(run: Run, tool: Tool, call: Call, context: ToolContext, event: ToolCalled) -> Attempt:
-    variant = run.variant
-    usual = variant.generating_timeout if tool.options.get("generating") else variant.tool_timeout
-    if event.writes:
-        run.recorder.record(WriteBegan(tool=tool.name, result_id=event.result_id))
-        await run.recorder.committed()
-    while True:
-        event.attempts += 1
-        attempt = await tool.attempt(
-            call.arguments, context, tool.options.get("timeout") or usual, variant.format_results
-        )
-        may_retry = attempt.status in TOOL_FAULTS and not event.writes and event.attempts <= variant.tool_retries
-        if not (may_retry and await wait_to_retry(run, "tool", attempt.status, event.attempts)):
-            return attempt
+    async def _run_call(self, result_id: int) -> None:
+        call = self.state.transcript.calls[result_id]
+        tool = self.tools.get(call.name)
+        if result_id in self.state.transcript.begun:
+            self.answer(result_id, results.interrupted("unknown", writes=True))
+        elif tool is None:
+            self.answer(result_id, results.unknown_tool(call.name, list(self.tools)))
+        else:
+            called = await self._call(tool, call, result_id)
+            if called.status in TOOL_FAULTS and tool.fallback:
+                await self._fall_back(tool, called)
 
+    async def _call(self, tool: Tool, call: Call, result_id: int) -> ToolCalled:
+        context = self.context_of(result_id)
+        with self.recorder.scope(_event(tool, call, result_id)) as event:
+            if objection := call.problem or tool.objection(call.arguments, context):
+                self._settle(event, results.invalid_arguments(tool.name, objection))
+                return event
+            self.budget.lent[result_id], token = context.accounts[0], current_call.set(context)
+            try:
+                self._settle(event, await self._attempts(tool, call, context, event))
+            except (Exception, asyncio.CancelledError):
+                self._settle(event, results.interrupted("cancelled", event.writes) if event.attempts else _STOPPED)
+                raise
+            finally:
+                current_call.reset(token)
+                spent = self.budget.lent.pop(result_id)
+                event.input_tokens, event.output_tokens = spent.input_tokens, spent.output_tokens
+                event.cached_tokens, event.cost = spent.cached_tokens, spent.cost
+        return event
 
-async def _fall_back(run: Run, tools: Tools, tool: Tool, failed: ToolCalled) -> None:
-    call = run.state.transcript.calls[failed.result_id]
-    remedy = tools.get(tool.fallback, tool.fallback) if isinstance(tool.fallback, str) else tool.fallback
-    if isinstance(remedy, str):
-        text = f"{failed.messages[0].text}{INSTEAD}{remedy}"
-        message = _result(run, call, failed.result_id, text)
-        note = f"The model was told what to do without {tool.name}."
-        run.recorder.record(
-            FellBack(target="tool", remedy="instruction", source=tool.name, note=note, messages=(message,))
-        )
-    elif remedy and (failed.status == "error" or not failed.writes):  # otherwise the write may have happened
-        if remedy.needs_approval(call.arguments, context_of(run, failed.result_id)):
-            return
-        note = f"{remedy.name} stands in for {tool.name}."
-        with run.recorder.scope(
-            FellBack(target="tool", remedy="tool", source=tool.name, substitute=remedy.name, note=note)
-        ):
-            await _call(run, remedy, call, failed.result_id)
+    async def _attempts(self, tool: Tool, call: Call, context: ActiveCall, event: ToolCalled) -> Attempt:
+        variant = self.variant
+        usual = variant.generating_timeout if tool.options.get("generating") else variant.tool_timeout
+        seconds = tool.options.get("timeout") or usual
+        if event.writes:
+            self.recorder.record(WriteBegan(tool=tool.name, result_id=event.result_id))
+            await self.recorder.committed()
+        while True:
+            event.attempts += 1
+            attempt = await tool.attempt(call.arguments, context, seconds, variant.format_results)
+            may_retry = attempt.status in TOOL_FAULTS and not event.writes and event.attempts <= variant.tool_retries
+            if not (may_retry and await self.backoff.wait("tool", attempt.status, event.attempts)):
+                return attempt
 
+    async def _fall_back(self, tool: Tool, failed: ToolCalled) -> None:
+        call, event = self.state.transcript.calls[failed.result_id], FellBack(target="tool", source=tool.name)
+        remedy = self.tools.get(tool.fallback, tool.fallback) if isinstance(tool.fallback, str) else tool.fallback
+        if isinstance(remedy, str):
+            event.remedy, event.note = "instruction", f"The model was told what to do without {tool.name}."
+            event.messages = (self._result(call, failed.result_id, f"{failed.messages[0].text}{INSTEAD}{remedy}"),)
+            self.recorder.record(event)
+        elif remedy and (failed.status == "error" or not failed.writes):  # otherwise the write may have happened
+            if remedy.needs_approval(call.arguments, self.context_of(failed.result_id)):
+                return
+            event.remedy, event.substitute, event.note = (
+                "tool",
+                remedy.name,
+                f"{remedy.name} stands in for {tool.name}.",
+            )
+            with self.recorder.scope(event):
+                await self._call(remedy, call, failed.result_id)
 
-def context_of(run: Run, result_id: int) -> ToolContext:
-    job = run.job
-    return ToolContext(job.run_id, run.recorder.step, job.user, job.deps, f"{job.run_id}-{result_id}", result_id, run)
+    def _settle(self, event: ToolCalled, attempt: Attempt) -> None:
+        message = self._result(self.state.transcript.calls[event.result_id], event.result_id, attempt.text)
+        event.status, event.error, event.note = attempt.status, attempt.error, attempt.note
+        event.messages, event.result_tokens = (message,), message.tokens
+
+    def _result(self, call: Call, result_id: int, text: str) -> Message:
+        return self.counter.new_message("tool", text, id=result_id, call_id=call.id, tool=call.name)
+
+    def _has_write_in_doubt(self) -> bool:
+        finished = self.state.progress.steps[-1].results.values()
+        return any(each.writes and each.status in ("timeout", "unknown") for each in finished)
 
 
 def _event(tool: Tool | None, call: Call, result_id: int) -> ToolCalled:
@@ -153,20 +165,5 @@ def _event(tool: Tool | None, call: Call, result_id: int) -> ToolCalled:
     return ToolCalled(tool=name, call_id=call.id, result_id=result_id, writes=_writes(tool))
 
 
-def _settle(run: Run, event: ToolCalled, attempt: Attempt) -> None:
-    message = _result(run, run.state.transcript.calls[event.result_id], event.result_id, attempt.text)
-    event.status, event.error, event.note = attempt.status, attempt.error, attempt.note
-    event.messages, event.result_tokens = (message,), message.tokens
-
-
-def _result(run: Run, call: Call, result_id: int, text: str) -> Message:
-    return run.message("tool", text, id=result_id, call_id=call.id, tool=call.name)
-
-
 def _writes(tool: Tool | None) -> bool:
     return tool is not None and not tool.spec.idempotent
-
-
-def _has_write_in_doubt(run: Run) -> bool:
-    finished = run.state.progress.steps[-1].results.values()
-    return any(each.writes and each.status in ("timeout", "unknown") for each in finished)

@@ -4,8 +4,6 @@ import functools
 import inspect
 import json
 from collections.abc import Callable
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Annotated, Any, get_type_hints
 
@@ -14,27 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.json_schema import GenerateJsonSchema
 
 from harness.errors import UsageError
-from harness.state.usage import Usage
+from harness.tools.context import ToolContext
 
 Bound = tuple[list[Any], dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class ToolContext:
-    """A parameter of this type is filled in by the harness, and hidden from the model."""
-
-    run_id: str
-    step: int
-    user: str
-    deps: Any
-    idempotency_key: str  # the same for every attempt at one call, in any process, and for no other call
-    _call: int = field(default=0, repr=False)
-    _run: Any = field(default=None, repr=False)
-    _spent: Usage = field(default_factory=Usage, repr=False)
-
-
-# The call that the current code runs in, if any. An agent that runs there is nested in that call's run.
-current_call: ContextVar[ToolContext | None] = ContextVar("harness_call", default=None)
 
 
 class _WithoutTitles(GenerateJsonSchema):

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from harness.analysis.stored_run import StoredRun
 from harness.state import State
-from harness.state.progress import essence
-from harness.web.record import Record
+from harness.state.progress import canonical
 from harness_telemetry.events import Ended, Event, ModelCalled, Started, Stepped, Terminated, ToolCalled, WriteBegan
 
 EXCERPT_CHARACTERS = 600
@@ -70,8 +70,8 @@ class Comparison:
     parting: Pair | None
 
 
-def compare(left: Record, right: Record) -> Comparison:
-    states = None if left.gap or right.gap else (left.final_state(), right.final_state())
+def compare(left: StoredRun, right: StoredRun) -> Comparison:
+    states = None if left.gap or right.gap else (left.state, right.state)
     one, other = _setup(left, states and states[0]), _setup(right, states and states[1])
     values = [(name, one.get(name, ""), other.get(name, "")) for name in one | other]
     setup = [(name, excerpt(a, b), excerpt(b, a)) for name, a, b in values if a != b]
@@ -88,9 +88,9 @@ def excerpt(text: str, other: str) -> Excerpt:
     return Excerpt(same, text[at : at + EXCERPT_CHARACTERS], len(text) > at + EXCERPT_CHARACTERS)
 
 
-def _setup(record: Record, state: State | None) -> dict[str, str]:
-    start = record.start
-    found = {"agent": record.row.agent, "model": start.model, "window": f"{start.window:,}"}
+def _setup(stored: StoredRun, state: State | None) -> dict[str, str]:
+    start = stored.start
+    found = {"agent": stored.row.agent, "model": start.model, "window": f"{start.window:,}"}
     if state:
         transcript = state.transcript
         found["task"] = transcript.task.text
@@ -101,10 +101,10 @@ def _setup(record: Record, state: State | None) -> dict[str, str]:
     return found | {name: "none" if value is None else str(value) for name, value in policy.items()}
 
 
-def _moves(record: Record, state: State) -> list[Move]:
+def _moves(stored: StoredRun, state: State) -> list[Move]:
     """The steps of the current task, so a fork's begin with those that it inherits."""
     asides: defaultdict[int, list[Event]] = defaultdict(list)
-    for event in record.inherited + record.events:
+    for event in stored.inherited + stored.events:
         if isinstance(event, Started) and event.has_task:
             asides.clear()
         elif (event.error and isinstance(event, ModelCalled)) or not isinstance(event, _ROUTINE):
@@ -113,8 +113,8 @@ def _moves(record: Record, state: State) -> list[Move]:
     for number, step in enumerate(state.progress.steps, 1):
         reply = history[step.reply.id]
         parts = [Part("assistant", "says", reply.text)] if reply.text.strip() else []
-        parts += [Part("assistant", "calls", " ".join(essence(call))) for call in reply.calls]
+        parts += [Part("assistant", "calls", " ".join(canonical(call))) for call in reply.calls]
         results = (history.get(reply.id + offset) for offset in range(1, len(reply.calls) + 1))
         parts += [Part("tool", f"result of {result.tool}", result.text) for result in results if result]
-        moves.append(Move(parts, asides[number], step.asked.seq if record.event(step.asked.seq) is step.asked else 0))
+        moves.append(Move(parts, asides[number], step.asked.seq if stored.event(step.asked.seq) is step.asked else 0))
     return moves

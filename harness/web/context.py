@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from harness.model.sent import sent_in
+from harness.analysis.requests import request_of
+from harness.analysis.stored_run import StoredRun
 from harness.state import State
-from harness.web.record import Record
 from harness_telemetry.events import Edited, Event, ModelCalled, Overflowed, Reduction, Trimmed
 from harness_telemetry.messages import Message
 
@@ -28,11 +28,11 @@ class Entry:
         return isinstance(self.event, ModelCalled)
 
 
-def history(record: Record) -> list[Entry]:
+def history(stored: StoredRun) -> list[Entry]:
     entries = []
-    for event, before in record.unfolding():
+    for event, before in stored.with_states():
         if isinstance(event, ModelCalled) and not event.standalone:
-            entries.append(Entry(event, len(sent_in(event, before).messages) if before else None))
+            entries.append(Entry(event, len(request_of(event, before).messages) if before else None))
         elif isinstance(event, Reduction | Edited):
             entries.append(Entry(event, changes=changes(event, before) if before else []))
         elif isinstance(event, Overflowed):

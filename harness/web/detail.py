@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from harness.describe import count
-from harness.model.sent import sent_in
+from harness.analysis.requests import request_of
+from harness.display.events import count
 from harness.state import State
 from harness.web.context import changes
 from harness_telemetry.events import Edited, Event, ModelCalled, Reduction, ToolCalled
@@ -36,12 +36,12 @@ def facts(event: Event) -> dict[str, str]:
 def blocks(event: Event, before: State | None) -> list[Block]:
     """Without `before`, only what the event itself holds."""
     if before and isinstance(event, ModelCalled):
-        sent = sent_in(event, before)
+        request = request_of(event, before)
         replies = [*event.messages, *([event.reply] if event.reply else ())]
         return [
             *(_message("Reply", each) for each in replies),
-            *(_message("Request", each) for each in sent.messages),
-            *(_tool("Tools offered", each) for each in sent.tools),
+            *(_message("Request", each) for each in request.messages),
+            *(_tool("Tools offered", each) for each in request.tools),
             *([Block("Settings", "", _as_text(event.settings, 2))] if event.settings else ()),
         ]
     if before and isinstance(event, Reduction | Edited):

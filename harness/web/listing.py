@@ -2,11 +2,11 @@
 
 from starlette.datastructures import QueryParams
 
+from harness.analysis.find import parse_time
 from harness.errors import UsageError
-from harness.glance import moment
 from harness.web.paging import Page, page_number
 from harness_telemetry.journal import Journal, RunFilter, RunRow
-from harness_telemetry.words import Blame, Outcome, Reason
+from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 RUNS_PER_PAGE = 50
 LONGEST_FILTER = 1000
@@ -39,6 +39,6 @@ def _filter(query: QueryParams) -> RunFilter:
         user_id=given.get("user"),
         conversation=given.get("conversation"),
         tags=(given["tag"],) if "tag" in given else (),
-        since=moment("The filter since", given.get("since")),
-        until=moment("The filter until", given.get("until")),
+        since=parse_time("The filter since", given.get("since")),
+        until=parse_time("The filter until", given.get("until")),
     )

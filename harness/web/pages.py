@@ -10,12 +10,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from harness.analysis.stored_run import StoredRun
 from harness.errors import UsageError
 from harness.web import context, detail, listing
 from harness.web.comparison import MOST_PARTS, compare
 from harness.web.paging import page_of
 from harness.web.plot import plot
-from harness.web.record import Record
 from harness.web.rendering import render, spelled
 from harness.web.waterfall import waterfall
 from harness_telemetry.events import Event, ModelCalled
@@ -61,33 +61,33 @@ class Pages:
         )
 
     def run(self, request: Request) -> Response:
-        record = self._record(request.path_params["run"])
-        bars, evidence = waterfall(record.events), record.evidence
+        stored = self._stored(request.path_params["run"])
+        bars, evidence = waterfall(stored.events), stored.evidence
         place = next((index for index, bar in enumerate(bars) if bar.event is evidence), 0)
         return self._page(
             "run.html",
-            record=record,
+            stored=stored,
             page=page_of(bars, BARS_PER_PAGE, request.query_params),
             evidence_page=place // BARS_PER_PAGE + 1,
-            children=record.children(MOST_CHILDREN + 1),
+            children=self._journal.children(stored.row.run_id, MOST_CHILDREN + 1),
             most_children=MOST_CHILDREN,
         )
 
     def context(self, request: Request) -> Response:
-        record = self._record(request.path_params["run"])
+        stored = self._stored(request.path_params["run"])
         return self._page(
             "context.html",
-            record=record,
-            plot=plot(record.events, record.start.policy or {}),
-            page=page_of(context.history(record), ENTRIES_PER_PAGE, request.query_params),
+            stored=stored,
+            plot=plot(stored.events, stored.start.policy or {}),
+            page=page_of(context.history(stored), ENTRIES_PER_PAGE, request.query_params),
         )
 
     def event(self, request: Request) -> Response:
-        record, event, blocks = self._detail(request)
-        requests = [each for each in record.events if isinstance(each, ModelCalled)]
+        stored, event, blocks = self._detail(request)
+        requests = [each for each in stored.events if isinstance(each, ModelCalled)]
         return self._page(
             "event.html",
-            record=record,
+            stored=stored,
             event=event,
             facts=detail.facts(event),
             page=page_of(list(enumerate(blocks, 1)), BLOCKS_PER_PAGE, request.query_params),
@@ -105,22 +105,22 @@ class Pages:
         names = request.query_params.getlist("run")
         if len(names) != 2:
             raise UsageError(f"Tick two runs to compare, not {len(names)}.")
-        records = [self._record(name) for name in names]
-        found = compare(*records)
+        runs = [self._stored(name) for name in names]
+        found = compare(*runs)
         page = page_of(
             found.pairs, STEPS_PER_PAGE, request.query_params, found.parting.step - 1 if found.parting else 0
         )
-        return self._page("compare.html", records=records, comparison=found, page=page, most_parts=MOST_PARTS)
+        return self._page("compare.html", runs=runs, comparison=found, page=page, most_parts=MOST_PARTS)
 
-    def _detail(self, request: Request) -> tuple[Record, Event, list[detail.Block]]:
-        record, seq = self._record(request.path_params["run"]), _number(request.path_params["seq"])
-        for event, before in record.unfolding():
+    def _detail(self, request: Request) -> tuple[StoredRun, Event, list[detail.Block]]:
+        stored, seq = self._stored(request.path_params["run"]), _number(request.path_params["seq"])
+        for event, before in stored.with_states():
             if event.seq == seq:
-                return record, event, detail.blocks(event, before)
-        raise HTTPException(404, f"Run {record.row.run_id} has no such event.")
+                return stored, event, detail.blocks(event, before)
+        raise HTTPException(404, f"Run {stored.row.run_id} has no such event.")
 
-    def _record(self, name: str) -> Record:
-        return Record(self._journal, self._row(name))
+    def _stored(self, name: str) -> StoredRun:
+        return StoredRun(self._journal, self._row(name))
 
     def _row(self, name: str) -> RunRow:
         if row := self._journal.get(name):

@@ -7,8 +7,8 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from harness.describe import count, describe, duration
-from harness.glance import local_time, seconds, standing
+from harness.display.events import count, describe, duration
+from harness.display.runs import local_time, seconds, status_of
 from harness_telemetry.events import Event
 from harness_telemetry.redaction import clean, sentence
 
@@ -60,7 +60,7 @@ _templates.filters.update(
     duration=duration,
     seconds=seconds,
     sentence=sentence,
-    standing=standing,
+    status=status_of,
     halves=_halves,
     number="{:,}".format,
     percent="{:.0%}".format,

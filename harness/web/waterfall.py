@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.outline import Branch, nest
+from harness.display.tree import Branch, nest
 from harness_telemetry.events import Ended, Event, ModelCalled, Overflowed, Reduction, Started, ToolCalled
 
 DEEPEST_INDENT = 5
@@ -13,7 +13,7 @@ DEEPEST_INDENT = 5
 class Bar:
     event: Event
     depth: int
-    left: float  # percent of its stretch
+    left: float  # percent of its segment
     width: float
 
     @property
@@ -32,16 +32,16 @@ class Bar:
 
 
 def waterfall(events: Sequence[Event]) -> list[Bar]:
-    """Each stretch has a scale of its own, since days may lie between them."""
+    """Each segment has a scale of its own, since days may lie between them."""
     starts = [index for index, event in enumerate(events) if index == 0 or isinstance(event, Started)]
     return [bar for begin, end in zip(starts, [*starts[1:], None], strict=False) for bar in _bars(events[begin:end])]
 
 
-def _bars(stretch: Sequence[Event]) -> Iterator[Bar]:
-    begin = min(event.started for event in stretch)
+def _bars(segment: Sequence[Event]) -> Iterator[Bar]:
+    begin = min(event.started for event in segment)
     # A score may arrive long after the end, and must not squeeze the rest.
-    root = next((event for event in stretch if isinstance(event, Ended)), None)
-    length = max((root.ended if root else max(event.ended for event in stretch)) - begin, 1)
+    root = next((event for event in segment if isinstance(event, Ended)), None)
+    length = max((root.ended if root else max(event.ended for event in segment)) - begin, 1)
 
     def share(moment: int) -> float:
         return min(max(100 * (moment - begin) / length, 0), 100)
@@ -52,4 +52,4 @@ def _bars(stretch: Sequence[Event]) -> Iterator[Bar]:
             yield Bar(branch.event, min(depth, DEEPEST_INDENT), round(left, 2), round(max(right - left, 0), 2))
             yield from walk(branch.children, depth + 1)
 
-    return walk(nest(stretch), 0)
+    return walk(nest(segment), 0)

@@ -10,6 +10,7 @@ from msgspec import Struct, to_builtins
 from harness_telemetry.messages import Message, ToolSpec
 
 FORMAT = 1
+PERSONAL = ("user", "tags", "conversation")  # the fields of a start that say whom the run was for
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):
@@ -45,23 +46,12 @@ class Event(Struct, kw_only=True, omit_defaults=True):
 
 
 class Started(Event):
-    """A stretch of a run begins: the run itself, or a resumption."""
+    """A segment of a run begins: the run itself, or a resumption."""
 
     KIND = "start"
     HAS_SPAN = False
     COUNTER = "harness_tasks_started_total"
-    CONTENT = (
-        *Event.CONTENT,
-        "system",
-        "guide",
-        "tools",
-        "constraints",
-        "user",
-        "tags",
-        "conversation",
-        "launch",
-        "case",
-    )
+    CONTENT = (*Event.CONTENT, "system", "guide", "tools", "constraints", *PERSONAL, "launch", "case")
 
     trace_id: str = ""
     caller_id: str = ""  # the span that the root nests under
@@ -94,7 +84,7 @@ class Started(Event):
 
 
 class Ended(Event):
-    """The root span: one whole stretch. Its totals are those of the run so far."""
+    """The root span: one whole segment. Its totals are those of the run so far."""
 
     KIND = "invoke_agent"
     CONTENT = (*Event.CONTENT, "output")
@@ -135,6 +125,7 @@ class ModelCalled(Event):
 
     model: str = ""
     provider: str = ""
+    api: str = "chat"  # the wire that carried it
     server: str = ""
     port: int = 0
     purpose: str = ""
@@ -308,7 +299,7 @@ class Checked(Event):
 
 
 class Decided(Event):
-    """A call was held back for a person's word, or has got it."""
+    """A call was held back for a person's decision, or has got it."""
 
     KIND = "approval"
     COUNTER = "harness_approvals_total"

@@ -1,9 +1,11 @@
 """Turns each event of a run into a journal row, a span, metrics and a log line."""
 
+import contextvars
 import os
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from types import TracebackType
 from typing import Any, Generic, TypeVar
 
@@ -11,11 +13,12 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace
 
 from harness_telemetry.events import Ended, Event, Started
-from harness_telemetry.journal import RunLog, RunTaken
-from harness_telemetry.logs import LogSink
+from harness_telemetry.journal import Journal, RunLog, RunRow, RunTaken
+from harness_telemetry.journal.takeover import append_to_ended
 from harness_telemetry.sinks import Sinks
-from harness_telemetry.spans import SpanSink
-from harness_telemetry.words import Labels
+from harness_telemetry.sinks.logs import LogSink
+from harness_telemetry.sinks.spans import SpanSink, context_under
+from harness_telemetry.vocabulary import UNCOUNTED_ORIGINS, Labels
 
 E = TypeVar("E", bound=Event)
 Listener = Callable[[Event], None]
@@ -28,7 +31,7 @@ def inside_a_run() -> bool:
 
 
 class Recorder:
-    """Records one stretch of a run. `fold` sees every event first; `listener` is a guest, like the sinks."""
+    """Records one segment of a run. `fold` sees every event first; `listener` is a guest, like the sinks."""
 
     def __init__(
         self,
@@ -134,3 +137,19 @@ class Scope(Generic[E]):
         if error and getattr(event, "status", None) == "":
             setattr(event, "status", "error" if event.error else "cancelled")  # noqa: B010
         self._recorder._close(event, self._span)
+
+
+def record_after_end(sinks: Sinks, journal: Journal, run: RunRow, event: Event) -> None:
+    """Records an event of a run that has ended, under that run's root span."""
+    root = next((each for each in reversed(journal.events(run.run_id)) if isinstance(each, Ended)), None)
+    if not (root and run.outcome):
+        raise RunTaken(f"Run {run.run_id} has not ended.")
+    sinks = Sinks.silent() if run.origin in UNCOUNTED_ORIGINS else sinks
+    recorder = Recorder(sinks, run.run_id, run.labels, None, partial(append_to_ended, journal, run))
+    recorder.trace_id, recorder.step, event.parent_id = run.trace_id, root.steps, root.span_id
+
+    def record() -> None:
+        otel_context.attach(context_under(run.trace_id, root.span_id))
+        recorder.record(event)
+
+    contextvars.Context().run(record)  # apart from whatever run or span the caller is in

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
-from harness_telemetry.instruments import INSTRUMENTS
+from harness_telemetry.sinks.instruments import INSTRUMENTS
 from support.services import binary
 from support.shared import ROOT
 

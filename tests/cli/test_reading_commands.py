@@ -1,7 +1,7 @@
 import pytest
 
 from harness import Variant
-from harness.describe import describe
+from harness.display.events import describe
 from harness_telemetry.events import Event
 from support.cli import harness
 from support.provider import call
@@ -76,7 +76,7 @@ def test_reading_creates_no_journal(home):
 def test_light_commands_import_nothing_heavy(recorded, command):
     report = harness(command, env={"PYTHONPROFILEIMPORTTIME": 1}).err
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "harness.cli.runs" in imported
+    assert "harness.cli.explain.runs" in imported
     heavy = (
         "prometheus_client",
         "scipy",

@@ -12,6 +12,7 @@ import pytest
 from committed import BOARDS, filled, panels
 
 from harness import Agent, Variant
+from harness.agent import router_of
 from harness.fleet.delivery import Delivery
 from harness.fleet.workflow import Order
 from harness.testing import ScriptedModel
@@ -103,7 +104,7 @@ async def test_every_query_returns_data_under_the_demos_traffic(prometheus):
     agent = Agent(ScriptedModel("It is here."), name="scripted-shop", variant=changed)
     # The demo has no queue, so this run stands for one that a worker left behind.
     the_journal().reserve(RunRow("left", "scripted-shop", "default", "live", time.time_ns(), queued=1))
-    await Delivery(agent, the_journal(), Order("left", "Where is it?"), 2, 1.5, False, bool).carry_out()
+    await Delivery(router_of(agent), the_journal(), Order("left", "Where is it?"), 2, 1.5, False, bool).run()
     wait_for(lambda: prometheus.now("sum(harness_tasks_total offset 2s) == 49"))
 
     found = []

@@ -11,9 +11,9 @@ import psycopg
 import pytest
 
 from harness import UsageError
-from harness_telemetry.exporter.follower import Follower
 from harness_telemetry.journal import RunRow, RunTaken
 from harness_telemetry.journal.takeover import take_over
+from harness_telemetry.metrics_server.follower import Follower
 from support.cli import harness, on
 from support.exporter import serving
 from support.provider import call, refusal

@@ -42,7 +42,7 @@ def table(rows):
 
 
 IN_FLIGHT = {"limit_source": "openrouter_in_flight_budget"}
-PASSING = {
+TRANSIENT = {
     "deepseek 429": (error(429, "Too many requests"), "rate_limit"),
     "deepseek 500": (error(500, "Internal error"), "server"),
     "deepseek 503": (error(503, "Server overloaded"), "server"),
@@ -122,7 +122,7 @@ OVERFLOWS = {
 }
 
 
-@table(PASSING)
+@table(TRANSIENT)
 async def test_a_passing_error_is_retried(serve, agent_on, profile, reply, status):
     run = await watch(agent_on(serve(reply, "done"), model={"provider": profile, "api_key": "k"}))
     assert run.statuses("chat") == [status, "ok"]

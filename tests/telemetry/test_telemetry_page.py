@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import harness_telemetry
-from harness_telemetry import attributes
 from harness_telemetry.events import EVENTS, Ended, Event, Started
-from harness_telemetry.instruments import INSTRUMENTS
-from harness_telemetry.words import Blame, Labels, Outcome, Reason
+from harness_telemetry.sinks import attributes
+from harness_telemetry.sinks.instruments import INSTRUMENTS
+from harness_telemetry.vocabulary import Blame, Labels, Outcome, Reason
 
 PAGE = (Path(__file__).parents[2] / "docs" / "telemetry.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ ([^\n]+)\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL))

@@ -6,7 +6,7 @@ import pytest
 from inline_snapshot import snapshot
 
 from harness import UsageError, tool
-from harness.replay.replay import replay
+from harness.analysis.replay import replay
 from support.cli import finish, harness, on, started
 from support.provider import call
 from support.spans import span_tree

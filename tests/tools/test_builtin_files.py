@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import ToolError, UsageError
+from harness.cli.agents import build_agent
 from harness.cli.settings import Settings
 from harness.tools.builtin import files, write_file
 from support.provider import call
@@ -98,7 +99,7 @@ def test_names_in_the_environment_keep_their_hosts_and_are_recorded_with_whole_f
         f"write_file:{Path.cwd()}",
         "http:c.test",
     ]
-    tools = {each.name: each for each in settings.build_agent().tools}
+    tools = {each.name: each for each in build_agent(settings).tools}
     assert list(tools) == ["list_files", "read_file", "search_files", "http_get", "calculator", "write_file"]
     assert "a.test, b.test:81, c.test" in tools["http_get"].spec.description
 
@@ -117,4 +118,4 @@ def test_names_in_the_environment_keep_their_hosts_and_are_recorded_with_whole_f
 )
 def test_a_bad_name_gets_a_sentence(folder, names, words):
     with pytest.raises(UsageError, match=words):
-        Settings.load({"model": "m", "base_url": "http://127.0.0.1:1", "tools": names}).build_agent()
+        build_agent(Settings.load({"model": "m", "base_url": "http://127.0.0.1:1", "tools": names}))

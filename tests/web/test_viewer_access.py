@@ -75,4 +75,4 @@ def test_a_damaged_journal_is_named(home):
 def test_help_loads_no_web_server(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "harness", *arguments]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "harness.cli.serve" in imports and not re.search("starlette|uvicorn", imports)
+    assert "harness.cli.operate.serve" in imports and not re.search("starlette|uvicorn", imports)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import ToolError, UsageError
-from harness.tools.signature import current_call
+from harness.tools.context import current_call
 from harness_telemetry import journal
 
 LARGEST_FILE = 1_000_000  # bytes
@@ -54,8 +54,7 @@ class Folder:
             return True
         # In lower case, because some file systems ignore it.
         text, call = str(path).lower(), current_call.get()
-        in_use = call and call._run and call._run.setup.sinks.journal
-        is_journal = in_use and text.removesuffix("-wal").removesuffix("-shm") == in_use.database.name.lower()
+        is_journal = call and text.removesuffix("-wal").removesuffix("-shm") == call.journal.lower()
         return bool(is_journal) or Path(text).is_relative_to(str(self._home).lower())
 
 

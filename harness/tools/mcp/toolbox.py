@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from harness.tools.context import ActiveCall
 from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
-from harness.tools.signature import ToolContext
 from harness_telemetry.redaction import clean_all
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Toolbox:
         self._connections: list[Connection] = []
 
     async def open(self, servers: Iterable[McpServer], taken: Collection[str]) -> dict[str, Tool]:
-        """Raises StartFailure. Whatever happens, `close` must follow."""
+        """Raises StartFailure. Whatever happens, `aclose` must follow."""
         from harness.tools.mcp.connection import Connection
 
         self._connections = list(map(Connection, servers))
@@ -44,7 +44,7 @@ class Toolbox:
                     raise StartFailure(f"The MCP server {server.name} did not start: {why}")
         return _named([(each, listed) for each in self._connections for listed in each.tools], taken)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         """Cancellation waits until the servers are gone. Every wait of their owners is bounded."""
         cancellation = None
         for each in self._connections:
@@ -59,7 +59,7 @@ class Toolbox:
 
 
 class _ServersTool(Tool):
-    def objection(self, arguments: str, context: ToolContext) -> str:
+    def objection(self, arguments: str, context: ActiveCall) -> str:
         """Only what no server would take. Types are left to the server, which may well accept "5" for 5."""
         given, required = json.loads(arguments), self.spec.parameters.get("required")
         missing = [f'"{name}"' for name in required if str(name) not in given] if isinstance(required, list) else []

@@ -31,6 +31,5 @@ def _with_descendants(journal: Journal, runs: Iterable[RunRow]) -> list[RunRow]:
     while left:
         run = left.pop()
         if found.setdefault(run.run_id, run) is run:
-            left += journal.select("parent_run = ? AND parent_run <> ''", run.run_id)
-            left += journal.select("caller_run = ? AND caller_run <> ''", run.run_id)
+            left += journal.children(run.run_id)
     return list(found.values())

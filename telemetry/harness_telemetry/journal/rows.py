@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -16,14 +16,14 @@ from harness_telemetry.events import EVENTS, FORMAT, Event
 from harness_telemetry.journal.database import Row, Transaction
 from harness_telemetry.journal.errors import JournalError
 from harness_telemetry.redaction import redacted_json
-from harness_telemetry.words import Labels
+from harness_telemetry.vocabulary import Labels
 
 HEARTBEAT_SECONDS = 5
 DEAD_AFTER_SECONDS = 60
 
 
 class RunRow(Struct):
-    """A run at a glance, for lists and filters. Its events remain the truth."""
+    """A run's summary, for lists and filters. Its events remain the truth."""
 
     run_id: str
     agent: str
@@ -76,10 +76,12 @@ class RunRow(Struct):
         return time.time_ns() - self.heartbeat > DEAD_AFTER_SECONDS * 1e9
 
 
+def places(values: Sized) -> str:
+    return ", ".join("?" * len(values))
+
+
 RUN_COLUMNS = ", ".join(RunRow.__struct_fields__)
-INSERT_RUN = (
-    f"INSERT INTO runs ({RUN_COLUMNS}) VALUES ({', '.join('?' * len(RunRow.__struct_fields__))}) ON CONFLICT DO NOTHING"
-)
+INSERT_RUN = f"INSERT INTO runs ({RUN_COLUMNS}) VALUES ({places(RunRow.__struct_fields__)}) ON CONFLICT DO NOTHING"
 EVENTS_AT_ONCE = 64
 
 
@@ -87,8 +89,8 @@ def insert_events(transaction: Transaction, rows: Sequence[Row]) -> None:
     """Many to a statement, because `executemany` gives the interpreter's lock up for each row."""
     for start in range(0, len(rows), EVENTS_AT_ONCE):
         batch = rows[start : start + EVENTS_AT_ONCE]
-        places = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))
-        sql = f"INSERT INTO events (run_id, seq, format, kind, facts, content) VALUES {places} ON CONFLICT DO NOTHING"
+        tuples = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))
+        sql = f"INSERT INTO events (run_id, seq, format, kind, facts, content) VALUES {tuples} ON CONFLICT DO NOTHING"
         transaction.execute(sql, list(chain.from_iterable(batch)))
 
 

@@ -1,6 +1,7 @@
 """Reading runs, and becoming a run's owner."""
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,8 +11,8 @@ from msgspec.structs import astuple
 from harness_telemetry.events import Event
 from harness_telemetry.journal.database import Database
 from harness_telemetry.journal.errors import JournalError, RunTaken
-from harness_telemetry.journal.rows import INSERT_RUN, RUN_COLUMNS, RunRow, decode_event, this_process
-from harness_telemetry.journal.writer import RunLog, Writer
+from harness_telemetry.journal.rows import INSERT_RUN, RUN_COLUMNS, RunRow, decode_event, places, this_process
+from harness_telemetry.journal.writer import IDS_AT_ONCE, RunLog, Writer
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,29 @@ class Journal:
 
     def select(self, where: str, *values: Any) -> list[RunRow]:
         return [RunRow(*row) for row in self.database.query(f"SELECT {RUN_COLUMNS} FROM runs WHERE {where}", values)]
+
+    def unqueued_under_way(self) -> list[RunRow]:
+        return self.select("outcome = '' AND queued = 0")
+
+    def children(self, run_id: str, limit: int = 2**62) -> list[RunRow]:
+        """The latest of a run's forks, its next turn, and the runs that its tools started."""
+        # The second test lets the database use its partial index.
+        where = "{0} = ? AND {0} <> '' ORDER BY started DESC LIMIT ?"
+        return [row for link in ("parent_run", "caller_run") for row in self.select(where.format(link), run_id, limit)][
+            :limit
+        ]
+
+    def scored_badly(self) -> set[str]:
+        sql = "SELECT DISTINCT run_id FROM events WHERE kind = 'check' AND facts LIKE ? AND facts LIKE ?"
+        return {run_id for (run_id,) in self.database.query(sql, ('%"source":"score"%', '%"status":"fail"%'))}
+
+    def facts_of(self, run_ids: Sequence[str], kinds: Sequence[str]) -> Iterator[tuple[str, Event]]:
+        """These runs' events of these kinds, in order and without their content."""
+        for start in range(0, len(run_ids), IDS_AT_ONCE):
+            ids = run_ids[start : start + IDS_AT_ONCE]
+            where = f"run_id IN ({places(ids)}) AND kind IN ({places(kinds)}) ORDER BY run_id, seq"
+            rows = self.database.query(f"SELECT run_id, format, kind, facts FROM events WHERE {where}", [*ids, *kinds])
+            yield from ((run_id, decode_event(*stored)) for run_id, *stored in rows)
 
     def get(self, run_id: str) -> RunRow | None:
         return next(iter(self.select("run_id = ?", run_id)), None)

@@ -11,7 +11,7 @@ from harness_telemetry.journal.errors import RunTaken
 from harness_telemetry.journal.rows import RunRow, decode_event, encode_event, insert_events, this_process
 from harness_telemetry.journal.store import Journal
 from harness_telemetry.journal.writer import RunLog, run_update
-from harness_telemetry.words import Blame, Outcome, Reason
+from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 DIED = "The run's process stopped before the run ended."
 
@@ -22,14 +22,14 @@ def declare_dead(journal: Journal, run: RunRow) -> None:
         fence = "UPDATE runs SET epoch = epoch + 1 WHERE run_id = ? AND epoch = ? AND heartbeat = ? AND outcome = ''"
         if not transaction.execute(fence, (run.run_id, run.epoch, run.heartbeat)).rowcount:
             raise RunTaken(f"Run {run.run_id} is alive.")
-        _end_stretch(transaction, run, is_final=True)
+        _end_segment(transaction, run, is_final=True)
 
 
 def give_up(journal: Journal, run: RunRow, is_cancelled: bool) -> None:
     """End for good a queued run that no worker will go on with."""
     with journal.database.transaction() as transaction:
         _fence(transaction, run)
-        _end_stretch(transaction, run, is_final=True, is_cancelled=is_cancelled)
+        _end_segment(transaction, run, is_final=True, is_cancelled=is_cancelled)
 
 
 def take_over(journal: Journal, run: RunRow, ticket: int = 0) -> RunLog:
@@ -38,7 +38,7 @@ def take_over(journal: Journal, run: RunRow, ticket: int = 0) -> RunLog:
     with journal.database.transaction() as transaction:
         _fence(transaction, run)
         if not run.outcome:
-            _end_stretch(transaction, run, is_final=False)
+            _end_segment(transaction, run, is_final=False)
         transaction.execute(
             "UPDATE runs SET owner = ?, heartbeat = ?, queued = ?, outcome = '', reason = '', blame = '', cause = '' "
             "WHERE run_id = ?",
@@ -61,12 +61,14 @@ def _fence(transaction: Transaction, run: RunRow) -> None:
         raise RunTaken(f"Another process got to run {run.run_id} first.")
 
 
-def _end_stretch(transaction: Transaction, run: RunRow, is_final: bool, is_cancelled: bool = False) -> None:
+def _end_segment(transaction: Transaction, run: RunRow, is_final: bool, is_cancelled: bool = False) -> None:
     sql = "SELECT format, kind, facts FROM events WHERE run_id = ? ORDER BY seq"
     events = [decode_event(*row) for row in transaction.execute(sql, (run.run_id,)).fetchall()]
     start = next((each for each in reversed(events) if isinstance(each, Started | Ended)), None)
-    if not isinstance(start, Started):  # it died before its stretch was recorded
-        start = Started(started=run.heartbeat, ended=run.heartbeat, parent_id=_span_id(), trace_id=os.urandom(16).hex())
+    if not isinstance(start, Started):  # it died before its segment was recorded
+        start = Started(
+            started=run.heartbeat, ended=run.heartbeat, parent_id=os.urandom(8).hex(), trace_id=os.urandom(16).hex()
+        )
         _append(transaction, run, start)
         events.append(start)
     at, chats = max(run.heartbeat, events[-1].ended), [each for each in events if isinstance(each, ModelCalled)]
@@ -74,7 +76,7 @@ def _end_stretch(transaction: Transaction, run: RunRow, is_final: bool, is_cance
     if is_cancelled:
         verdict = Terminated(reason=Reason.CANCELLED.value, blame=Blame.NONE.value, note="The run was cancelled.")
     verdict.evidence, verdict.started, verdict.ended = events[-1].seq, at, at
-    verdict.span_id, verdict.parent_id = _span_id(), start.parent_id
+    verdict.span_id, verdict.parent_id = os.urandom(8).hex(), start.parent_id
     _append(transaction, run, verdict)
     costs = [each.cost for each in chats if each.cost is not None]
     root = Ended(
@@ -112,7 +114,3 @@ def _append(transaction: Transaction, run: RunRow, event: Event) -> None:
 def _last_seq(transaction: Transaction, run: RunRow) -> int:
     sql = "SELECT coalesce(max(seq), 0) FROM events WHERE run_id = ?"
     return int(transaction.execute(sql, (run.run_id,)).fetchall()[0][0])
-
-
-def _span_id() -> str:
-    return os.urandom(8).hex()

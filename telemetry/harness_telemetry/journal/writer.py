@@ -15,9 +15,9 @@ from msgspec.structs import astuple
 from harness_telemetry.events import Ended, Event, Started, ToolCalled
 from harness_telemetry.journal.database import Database, Row, Transaction
 from harness_telemetry.journal.errors import JournalBusy, JournalError, RunTaken
-from harness_telemetry.journal.rows import HEARTBEAT_SECONDS, INSERT_RUN, RunRow, encode_event, insert_events
+from harness_telemetry.journal.rows import HEARTBEAT_SECONDS, INSERT_RUN, RunRow, encode_event, insert_events, places
 from harness_telemetry.redaction import redact
-from harness_telemetry.words import Labels
+from harness_telemetry.vocabulary import Labels
 
 GATHER_SECONDS = 0.02
 PATIENCE_SECONDS = 60
@@ -144,7 +144,7 @@ def _store(transaction: Transaction, group: _Group) -> None:
     epochs: dict[str, int] = {}
     for start in range(0, len(logs), IDS_AT_ONCE):
         ids = [log.row.run_id for log in logs[start : start + IDS_AT_ONCE]]
-        sql = f"SELECT run_id, epoch FROM runs WHERE run_id IN ({', '.join('?' * len(ids))})"
+        sql = f"SELECT run_id, epoch FROM runs WHERE run_id IN ({places(ids)})"
         epochs.update(transaction.execute(sql, ids).fetchall())
     rows: list[Row] = []
     updates: defaultdict[str, list[Row]] = defaultdict(list)

@@ -1,0 +1,1 @@
+"""Reads recorded runs back: finds, replays, forks, proves, exports and imports them."""

@@ -1,0 +1,48 @@
+"""Failed runs, grouped by cause, and as the rows of a suite."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from harness_telemetry.events import Started, Terminated, ToolCalled
+from harness_telemetry.journal import Journal, RunFilter, RunRow
+from harness_telemetry.vocabulary import Outcome
+
+
+class Cause(NamedTuple):
+    blame: str
+    reason: str
+    rule: str
+    tool: str
+
+
+def failures_by_cause(journal: Journal, matching: RunFilter) -> list[tuple[Cause, list[RunRow]]]:
+    """The largest group first. A run that succeeded and was then scored as wrong is a failure too."""
+    scored_badly, groups = journal.scored_badly(), defaultdict(list)
+    for run in journal.runs(matching):
+        if run.forgotten or run.origin in ("fork", "nested"):
+            continue
+        if run.outcome in (Outcome.PARTIAL, Outcome.FAILURE):
+            groups[_cause(journal, run)].append(run)
+        elif run.run_id in scored_badly:
+            groups[Cause("unknown", run.reason, "failed_score", "")].append(run)
+    return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+
+
+def _cause(journal: Journal, run: RunRow) -> Cause:
+    events = journal.events(run.run_id, with_content=False)
+    verdict = next(each for each in reversed(events) if isinstance(each, Terminated))
+    shown = next((each for each in events if each.seq == verdict.evidence), None)
+    return Cause(run.blame, run.reason, verdict.rule, shown.tool if isinstance(shown, ToolCalled) else "")
+
+
+def suite_rows(journal: Journal, groups: Iterable[tuple[Cause, list[RunRow]]]) -> list[dict[str, Any]]:
+    """Each task once, with the grade that it had, if any."""
+    rows: dict[str, dict[str, Any]] = {}
+    for cause, runs in groups:
+        for run in runs:
+            starts = (each for each in journal.events(run.run_id) if isinstance(each, Started) and each.messages)
+            if start := next(starts, None):
+                task = start.messages[0].text
+                rows.setdefault(task, {**(start.case or {}), "id": run.run_id, "task": task, "cause": cause.rule})
+    return list(rows.values())

@@ -1,0 +1,146 @@
+"""Runs today's code against a recording, and finds the first request that differs."""
+
+import difflib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from harness.analysis.playback import Halt, Playback, PlaybackCounter, PlaybackModel
+from harness.analysis.requests import PastRequest, request_of
+from harness.model.reply import Reply
+from harness.model.request import Request
+from harness.model.wires.chat import wire_message, wire_tool
+from harness.runtime.config import AgentConfig
+from harness.runtime.job import Job
+from harness.runtime.runner import run_job
+from harness.runtime.start import StartingPoint
+from harness.state import State
+from harness.variant import Variant
+from harness_telemetry.events import Edited, Event, FellBack, ModelCalled, Started
+from harness_telemetry.journal import RunRow
+from harness_telemetry.messages import Message, ToolSpec
+from harness_telemetry.redaction import REDACTED
+from harness_telemetry.sinks import Sinks
+from harness_telemetry.vocabulary import Reason
+
+MOST_DIFF_LINES = 200
+_CUT_SHORT = (Reason.CANCELLED, Reason.SYSTEM_ERROR)
+
+
+@dataclass(frozen=True)
+class Divergence:
+    step: int
+    words: str
+    diff: str = ""
+
+
+async def replay(
+    row: RunRow, inherited: Sequence[Event], events: Sequence[Event], variant: Variant | None = None
+) -> Divergence | None:
+    """Each segment is replayed from the state that it was recorded with."""
+    starts = [place for place, each in enumerate(events) if isinstance(each, Started) and each.policy]
+    counter = PlaybackCounter([*inherited, *events])
+    for first, last in pairwise([*starts, len(events)]):
+        segment = _Segment([*inherited, *events[:first]], events[first:last])
+        if found := await segment.replay(row, variant, counter):
+            return found
+    return None
+
+
+class _Segment:
+    def __init__(self, before: Sequence[Event], events: Sequence[Event]) -> None:
+        assert isinstance(events[0], Started)
+        self._before, self._start, self._playback = before, events[0], Playback(events)
+        self._requests = _requests(State.of(before), events)
+        self._next = next(self._requests, None)
+        self._found: Divergence | None = None
+        self._alike: set[tuple[Message, Message]] = set()
+        self._step = 0
+
+    async def replay(self, row: RunRow, variant: Variant | None, counter: PlaybackCounter) -> Divergence | None:
+        start, ended = self._start, self._playback.ended
+        task = next((each.text for each in start.messages), "")
+        edit = next((each for each in self._playback.events if isinstance(each, Edited)), None)
+        point = StartingPoint(row.labels, None, State.of(self._before), bool(task), start.resumed, None, edit, counter)
+        result = None
+        with suppress(Halt):
+            result = await run_job(self._config(row, variant), Job(task, row.run_id, True), point)
+        if self._found:
+            return self._found
+        if self._next and self._next.event.status != "cancelled":
+            then = f"ends as {result.reason}" if result else "needs a result that was never recorded"
+            return Divergence(self._next.event.step, f"The run made another request here, and the replay {then}.")
+        if result and ended and ended.reason not in _CUT_SHORT:
+            recorded, replayed = (f"{each.outcome} ({each.reason})" for each in (ended, result))
+            if recorded != replayed:
+                return Divergence(ended.steps, f"The run ended as {recorded}, and the replay as {replayed}.")
+        return None
+
+    def _config(self, row: RunRow, variant: Variant | None) -> AgentConfig:
+        start, playback = self._start, self._playback
+        other = next((each for each in playback.events if isinstance(each, FellBack) and each.target == "model"), None)
+        fallback = PlaybackModel(other.substitute, other.window, other.max_tokens, self._answer) if other else None
+        return AgentConfig(
+            row.agent,
+            PlaybackModel(start.model, start.window, start.max_tokens, self._answer),
+            (variant or Variant(**start.policy or {})).replace(retry_seconds=0, deadline_seconds=None),
+            Sinks.silent(),
+            start.instructions,
+            start.constraints,
+            playback.tools(start.tools),
+            playback.graders(),
+            fallback_model=fallback,
+        )
+
+    def _answer(self, request: Request) -> Reply:
+        past, ended = self._next, self._playback.ended
+        is_past_the_deadline = ended and ended.reason == Reason.TIMEOUT and request.purpose != "wrap_up"
+        if is_past_the_deadline and (not past or past.event.purpose == "wrap_up"):
+            raise TimeoutError
+        if not past:
+            if ended and ended.reason not in (*_CUT_SHORT, Reason.TIMEOUT):
+                words = f"The run ended here as {ended.reason}, and the replay makes another request."
+                self._found = Divergence(self._step, words)
+            raise Halt
+        self._step = past.event.step
+        if not self._is_same(past, request):
+            self._found = _divergence(past, request)
+            raise Halt
+        self._next = next(self._requests, None)
+        return self._playback.reply_to(past.event)
+
+    def _is_same(self, past: PastRequest, request: Request) -> bool:
+        if len(past.messages) != len(request.messages) or _tools(past.tools) != _tools(request.tools):
+            return False
+        new = set(zip(past.messages, request.messages, strict=True)) - self._alike
+        self._alike |= new
+        return all(wire_message(then) == wire_message(now) for then, now in new)
+
+
+def _requests(state: State, events: Sequence[Event]) -> Iterator[PastRequest]:
+    for event in events:
+        if isinstance(event, ModelCalled):
+            yield request_of(event, state)
+        state.fold(event)
+
+
+def _tools(specs: Sequence[ToolSpec]) -> list[str]:
+    return [f"[tool] {json.dumps(wire_tool(each)['function'], ensure_ascii=False)}" for each in specs]
+
+
+def _lines(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[str]:
+    lines = _tools(tools)
+    for each in messages:
+        wire = wire_message(each)
+        lines += [f"[{wire.pop('role')}]", *wire.pop("content").split("\n")]
+        lines += [json.dumps(wire, ensure_ascii=False)] if wire else []
+    return lines
+
+
+def _divergence(past: PastRequest, request: Request) -> Divergence:
+    then, now = _lines(past.messages, past.tools), _lines(request.messages, request.tools)
+    diff = list(islice(difflib.unified_diff(then, now, "recorded", "replayed", lineterm=""), MOST_DIFF_LINES))
+    hint = " A secret was redacted from the journal, which can move a cut." if REDACTED in "".join(then) else ""
+    return Divergence(past.event.step, f"The request differs.{hint}", "\n".join(line[:2000] for line in diff))

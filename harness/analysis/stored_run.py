@@ -1,0 +1,82 @@
+"""One run, as the commands and the viewer read it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self
+
+from harness.errors import UsageError
+from harness.state import State
+from harness_telemetry.events import Ended, Event, Started, Terminated
+from harness_telemetry.journal import Journal, JournalError, RunRow
+
+
+class StoredRun:
+    def __init__(self, journal: Journal, row: RunRow) -> None:
+        self.journal, self.row = journal, row
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return self.journal.events(self.row.run_id)
+
+    def whole(self) -> Self:
+        if self.gap:
+            raise UsageError(f"The content of run {self.row.run_id} was erased." if self.row.forgotten else self.gap)
+        return self
+
+    @cached_property
+    def ended(self) -> Ended | None:
+        endings = (event for event in reversed(self.events) if isinstance(event, Ended))
+        return next(endings, None) if self.row.outcome else None
+
+    @cached_property
+    def start(self) -> Started:
+        starts = (event for event in reversed(self.events) if isinstance(event, Started) and event.policy)
+        return next(starts, Started())
+
+    @property
+    def termination(self) -> Terminated:
+        return next(each for each in reversed(self.events) if isinstance(each, Terminated))
+
+    @property
+    def evidence(self) -> Event | None:
+        return self.event(self.ended.evidence) if self.ended else None
+
+    def event(self, seq: int) -> Event | None:
+        return self.events[seq - 1] if 0 < seq <= len(self.events) else None
+
+    @cached_property
+    def gap(self) -> str:
+        """Why the run's context cannot be rebuilt. Empty if it can."""
+        row = self.row
+        while not row.forgotten:
+            if not row.parent_run:
+                return ""
+            if not (parent := self.journal.get(row.parent_run)):
+                return f"This run continues {row.parent_run}, which is no longer in the journal."
+            row = parent
+        whose = "This run" if row is self.row else f"This run continues {row.run_id}, which"
+        return f"{whose} was forgotten, so only counts and timings remain."
+
+    @cached_property
+    def inherited(self) -> list[Event]:
+        return self.journal.inheritance(self.row)
+
+    def with_states(self) -> Iterator[tuple[Event, State | None]]:
+        """Each of the run's own events with the state just before it, which holds until the next is taken."""
+        state = None if self.gap else self._folded(State(), self.inherited)
+        for event in self.events:
+            yield event, state
+            if state:
+                self._folded(state, [event])
+
+    @cached_property
+    def state(self) -> State:
+        return self._folded(State(), self.inherited + self.events)
+
+    def _folded(self, state: State, events: list[Event]) -> State:
+        try:
+            for event in events:
+                state.fold(event)
+        except LookupError:
+            raise JournalError(f"Run {self.row.run_id} is damaged: its events do not fit together.") from None
+        return state

@@ -1,0 +1,120 @@
+"""Builds an agent from settings, or as a recorded run had it."""
+
+import inspect
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.agent import Agent, router_of
+from harness.analysis.stored_run import StoredRun
+from harness.cli.settings import Settings
+from harness.errors import UsageError
+from harness.importing import load_attribute, load_module
+from harness.model.model import Model
+from harness.runtime.config import AgentConfig
+from harness.tools.declare import Tool
+from harness.variant import Variant
+from harness_telemetry import journal as journals
+
+_OF_THE_MODEL = {"base_url", "context_window", "temperature", "stream"}
+
+
+def build_agent(settings: Settings) -> Agent:
+    parts: dict[str, Any] = settings.model_dump(include={"instructions", "name"}, exclude_none=True)
+    model = _model(settings)
+    own = load_agent(settings.agent) if settings.agent else None
+    if settings.variant or settings.max_steps:
+        parts["variant"] = _variant(settings, own.variant if own else Variant())
+    if settings.tools:
+        offered = _offered(settings.tools)
+        parts["tools"] = list({id(each): each for each in [*(own.tools if own else ()), *offered]}.values())
+    servers = [*(router_of(own).first.mcp_servers if own else ()), *filter(None, [settings.mcp_config])]
+    if settings.mcp_config:
+        parts["mcp_servers"] = servers
+    if servers:  # the SDK logs a traceback for each stray line that a server prints; the run reports what matters
+        logging.getLogger("mcp").setLevel(logging.CRITICAL)
+    if own:
+        changes = parts | ({"model": model} if model else {})
+        return own.replace(**changes) if changes else own
+    if not model:
+        raise UsageError("No model is named: give --model or --agent, set HARNESS_MODEL, or put model in harness.toml.")
+    return Agent(model, **parts)
+
+
+def _model(settings: Settings) -> Model | None:
+    options = settings.model_dump(include=_OF_THE_MODEL, exclude_none=True)
+    if settings.model:
+        return Model(settings.model, **options)
+    if options and settings.agent:
+        flag = next(iter(options)).replace("_", "-")
+        raise UsageError(f"--{flag} needs --model beside --agent, because the agent has a model of its own.")
+    return None
+
+
+def _variant(settings: Settings, otherwise: Variant) -> Variant:
+    variant = Variant.load(settings.variant) if settings.variant else otherwise
+    return variant.replace(max_steps=settings.max_steps) if settings.max_steps else variant
+
+
+def _offered(sources: tuple[str, ...]) -> list[Callable[..., Any]]:
+    from harness.tools.builtin.names import is_builtin, tools_named
+
+    loaded = [each for source in sources if not is_builtin(source) for each in load_tools(source)]
+    return [*loaded, *tools_named(filter(is_builtin, sources))]
+
+
+def load_tools(source: str) -> list[Callable[..., Any]]:
+    """A module's `@tool`s or, if it marks none, the public functions that it defines."""
+    module = load_module(source)
+    members = [value for name, value in vars(module).items() if not name.startswith("_")]
+    marked: list[Callable[..., Any]] = [each for each in members if isinstance(each, Tool)]
+    tools = marked or [each for each in members if inspect.isfunction(each) and each.__module__ == module.__name__]
+    if not tools:
+        raise UsageError(f"{source} has no tools: define a public function in it, or mark one with @tool.")
+    return tools
+
+
+def load_agent(reference: str) -> Agent:
+    agent = load_attribute(reference)
+    if not isinstance(agent, Agent):
+        raise UsageError(f"{reference} is of type {type(agent).__name__}, not an Agent.")
+    return agent
+
+
+def rebuild(stored: StoredRun, settings: Settings) -> tuple[AgentConfig, dict[str, Any]]:
+    """The agent, with the changes that flags ask for, and the settings to record with it."""
+    start = stored.state.start
+    if start.launch and "agent" not in settings.flags:
+        launch = start.launch | Settings(**settings.flags).launch() | {"folder": start.launch["folder"]}
+        _move_to(Path(launch["folder"]))
+        source = Settings.of_launch(launch)
+    elif settings.agent or settings.model:
+        launch, source = settings.launch(), settings
+    else:
+        raise UsageError(f"Run {stored.row.run_id} was not started by a command here. Name its agent with --agent.")
+    if "variant" not in settings.flags:  # the recorded values hold, whatever became of their file
+        source = source.model_copy(update={"variant": None})
+    config = _as_recorded(stored, build_agent(source), source)
+    lacking = [each.name for each in start.tools if each.name not in config.tools]
+    if lacking and not (start.launch or config.mcp_servers or "agent" in settings.flags):
+        raise UsageError(f"Run {stored.row.run_id} had the tool {lacking[0]}. Give it with --tools or --agent.")
+    return config, launch
+
+
+def _as_recorded(stored: StoredRun, agent: Agent, source: Settings) -> AgentConfig:
+    start = stored.state.start
+    variant = agent.variant if source.variant or not start.policy else Variant(**start.policy)
+    config = replace(router_of(agent).first, variant=variant.replace(max_steps=source.max_steps or variant.max_steps))
+    if not source.agent and source.instructions is None:
+        config = replace(config, name=stored.row.agent, instructions=start.instructions, constraints=start.constraints)
+    return config
+
+
+def _move_to(folder: Path) -> None:
+    """Tools with relative paths must see the folder that they began in. The journal stays where it was found."""
+    os.environ["HARNESS_JOURNAL"], os.environ["HARNESS_HOME"] = journals.locate(), str(journals.home())
+    if folder.is_dir():
+        os.chdir(folder)

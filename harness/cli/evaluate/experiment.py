@@ -1,0 +1,110 @@
+"""From the flags of `harness compare` to its report."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.progress import MofNCompleteColumn, Progress
+
+from harness.analysis.find import parse_time, required_journal
+from harness.cli.agents import build_agent
+from harness.cli.foreground import leave, start_telemetry
+from harness.cli.settings import Settings
+from harness.cli.terminal import complain, console
+from harness.display.events import count
+from harness.errors import UsageError
+from harness.evals.ablation import ablations
+from harness.evals.experiment import Experiment
+from harness.evals.faults import read_faults
+from harness.evals.report import Report, build_report
+from harness.evals.suite import read_suite
+from harness.evals.traffic import recorded_trials
+from harness.evals.trials import Trial
+from harness.importing import load_module, search_folder
+from harness.runtime.sync import run_to_end
+from harness.variant import Variant
+from harness_telemetry.journal import RunFilter
+
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Plan:
+    variants: list[str]
+    repeats: int
+    concurrency: int
+    ablate: bool
+    faults: Path | None
+    name: str
+    retries_outages: bool
+
+
+def on_suite(settings: Settings, suite: Path, plan: Plan) -> tuple[Report, list[Trial]]:
+    search_folder(Path.cwd())
+    search_folder(suite.resolve().parent)
+    cases, faults = read_suite(suite), read_faults(plan.faults) if plan.faults else None
+    agent = build_agent(settings)
+    variants = _variants(plan, agent.variant, settings.max_steps)
+    file = load_module(settings.agent.rpartition(":")[0]).__file__ if settings.agent else None
+    experiment = Experiment(agent, cases, variants, plan.repeats, faults, plan.name, plan.retries_outages, file)
+    trials = _run(experiment, plan.concurrency, settings)
+
+    title = f"{suite.name}: {count(len(cases), 'task')}, {count(plan.repeats, 'run')} of each, on {agent.model.name}"
+    report = build_report(title, [each.name for each in variants], trials, plan.repeats, settings.trace_link)
+    report.faults = list(map(str, faults.fault)) if faults else []
+    if ungraded := sum(not each.grade for each in cases):
+        report.notes.append(
+            f"For {count(ungraded, 'task')} without a check, success only means that the model answered."
+        )
+    if experiment.reused:
+        report.notes.append(f"{count(experiment.reused, 'finished run')} reused; --experiment NAME begins anew.")
+    if outages := sum(each.outages for each in report.variants):
+        report.notes.append(f"Outages ended {count(outages, 'run')}; --retry-outages runs those again.")
+    if paused := sum(each.run.outcome == "paused" for each in trials):
+        report.notes.append(f"{count(paused, 'run')} paused for approval, which is no success.")
+    if agent.model.provider == "scripted":
+        report.notes.append("The model is scripted, so these figures are no evidence about real models.")
+    return report, trials
+
+
+def on_traffic(settings: Settings, since: str, variants: list[str], by_score: bool) -> tuple[Report, list[Trial]]:
+    names = [Variant.load(each).name if each.lower().endswith(".toml") else each for each in variants]
+    name = build_agent(settings).name if settings.agent else settings.name
+    matching = RunFilter(agent=name, since=parse_time("--since", since))
+    names, trials = recorded_trials(required_journal(), matching, names, by_score)
+    title = f"{trials[0].run.agent}: {count(len(trials), 'live run')} since {since}"
+    report = build_report(title, names, trials, 0, settings.trace_link)
+    report.notes += [
+        "Scores decide success." if by_score else "Without a check, success only means that the model answered.",
+        "The runs are unpaired, which is fair only if traffic was split at random.",
+    ]
+    return report, trials
+
+
+def _variants(plan: Plan, own: Variant, max_steps: int | None) -> list[Variant]:
+    given = [Variant.load(each) for each in plan.variants] or [own]
+    given = [each.replace(max_steps=max_steps or each.max_steps) for each in given]
+    named: dict[str, Variant] = {}
+    for place, each in enumerate(given + (ablations(given[0]) if plan.ablate else []), 1):
+        if each.name in named and named[each.name] != each:
+            raise UsageError(f"Two different variants are named {each.name}. Set another name in one of the files.")
+        each = each.replace(name=f"{each.name[:90]}.{place}") if each.name in named else each
+        named[each.name] = each
+    if len(named) < 2:
+        lack = f"{given[0].name} has no mechanism to switch off" if plan.ablate else "give --variant twice, or --ablate"
+        raise UsageError(f"A comparison needs two variants: {lack}.")
+    return list(named.values())
+
+
+def _run(experiment: Experiment, concurrency: int, settings: Settings) -> list[Trial]:
+    telemetry, screen = start_telemetry(), console(sys.stderr)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    try:
+        with Progress(*columns, console=screen, transient=True, disable=not sys.stderr.isatty()) as progress:
+            bar = progress.add_task("runs", total=experiment.size, completed=experiment.reused)
+            return run_to_end(experiment.run(concurrency, settings.launch(), lambda: progress.advance(bar)))
+    except (KeyboardInterrupt, SystemExit):
+        complain(f"Stopped after {experiment.finished:,} of {experiment.size:,} runs. The same command goes on.")
+        leave(INTERRUPTED)
+    finally:
+        telemetry.shutdown()

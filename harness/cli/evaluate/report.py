@@ -1,0 +1,56 @@
+"""A comparison's report on the terminal and in files."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TextIO
+
+from harness.cli.terminal import complain, console, print_json, print_table, text
+from harness.display.report import as_csv, as_html, table
+from harness.evals.report import Link, Report
+from harness.evals.trials import Trial
+from harness.files import write_private
+from harness_telemetry.redaction import sentence
+
+MOST_FLIPS = 10
+_STYLES = {"better": "green", "worse": "red", "inconclusive": "yellow"}
+
+
+def print_report(report: Report, out: TextIO, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(report), out)
+        return
+    screen = console(out)
+
+    def say(words: str = "", style: str = "") -> None:
+        screen.print(text(words, style), soft_wrap=True)
+
+    say(report.title, "bold")
+    if report.faults:
+        say(f"Faults were injected: {'; '.join(report.faults)}.", "yellow")
+    say()
+    rows = table(report)
+    if sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) > screen.width:
+        rows = [list(column) for column in zip(*rows, strict=True)]
+    print_table(rows[0], rows[1:], out)
+    say()
+    for each in report.comparisons:
+        say(each.words, _STYLES[each.verdict])
+        if each.without_outages:
+            say(f"  Without outages, {each.without_outages.words}")
+    for flip in report.flipped[:MOST_FLIPS]:
+        say(f"\n{sentence(flip.task, 80)} was {'won' if flip.change > 0 else 'lost'} by {flip.variant}")
+        for name, side in ((flip.baseline, flip.under_baseline), (flip.variant, flip.under_variant)):
+            say(f"  {side.successes}/{side.runs} {name}: run {side.run_id} {side.trace}", "dim")
+    if len(report.flipped) > MOST_FLIPS:
+        say(f"\n{len(report.flipped) - MOST_FLIPS:,} more tasks flipped; --html and --json list them all.")
+    if report.notes:
+        say("\n" + "\n".join(report.notes), "dim")
+
+
+def write_files(report: Report, trials: list[Trial], link: Link, html: Path | None, csv: Path | None) -> None:
+    if html:
+        write_private(html, as_html(report))
+        complain(f"Wrote {html}")
+    if csv:
+        write_private(csv, as_csv(report, trials, link))
+        complain(f"Wrote {csv}")

@@ -1,0 +1,1 @@
+"""Commands that serve, check and maintain an installation."""

@@ -1,0 +1,1 @@
+"""Suites, experiments, scores and reports."""

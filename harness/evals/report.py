@@ -1,0 +1,197 @@
+"""The findings of a comparison, as plain data. Its fields are the keys of `--json`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
+
+from harness.evals.trials import Trial
+from harness.statistics import differences
+from harness.statistics.differences import Difference
+from harness.statistics.rates import Cluster, Interval, Rate, pass_every_time
+
+Link = Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Steps, tokens, trims and retries are means for a run."""
+
+    name: str
+    fingerprints: list[str]
+    runs: int
+    successes: int
+    success_rate: float
+    interval: Interval
+    pass_k: float | None
+    steps: float
+    tokens: float
+    cached_share: float | None
+    cost_per_success: float | None
+    median_seconds: float
+    p95_seconds: float
+    trims: float
+    retries: float
+    outages: int
+    failures_by_blame: dict[str, int]
+    scored: int
+    scores_passed: int
+
+
+@dataclass
+class Comparison:
+    variant: str
+    baseline: str
+    difference: float
+    interval: Interval
+    p_value: float
+    verdict: str
+    tasks: int
+    tasks_needed: int | None
+    words: str
+    without_outages: "Comparison | None" = None
+
+
+@dataclass(frozen=True)
+class Side:
+    """How one variant did on a task, with a run that shows it."""
+
+    successes: int
+    runs: int
+    run_id: str
+    trace: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Flip:
+    task: str
+    variant: str
+    baseline: str
+    change: float
+    under_variant: Side
+    under_baseline: Side
+
+
+@dataclass
+class Report:
+    title: str
+    paired: bool
+    repeats: int
+    variants: list[Summary]
+    comparisons: list[Comparison]
+    flipped: list[Flip]
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repeats: int, link: Link) -> Report:
+    """The first name is the baseline. With `repeats` of 0 the trials are live traffic, and unpaired."""
+    by_variant = {name: [each for each in trials if each.run.variant == name] for name in names}
+    comparisons = _compare(by_variant, bool(repeats))
+    if any(each.is_outage for each in trials):
+        spared = {name: [each for each in own if not each.is_outage] for name, own in by_variant.items()}
+        without = {each.variant: each for each in _compare(spared, bool(repeats))}
+        for each in comparisons:
+            each.without_outages = without.get(each.variant)
+    summaries = [_summary(name, own, repeats) for name, own in by_variant.items()]
+    flips = [flip for name in names[1:] if repeats for flip in _flips(by_variant[name], by_variant[names[0]], link)]
+    notes = [f"{each.name} changed its values in that time." for each in summaries if len(each.fingerprints) > 1]
+    return Report(title, bool(repeats), repeats, summaries, comparisons, flips, notes=notes)
+
+
+def _grouped(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    groups = defaultdict(list)
+    for each in trials:
+        groups[each.cluster].append(each)
+    return groups
+
+
+def _clusters(trials: Iterable[Trial]) -> list[Cluster]:
+    return [Cluster(sum(each.success for each in group), len(group)) for group in _grouped(trials).values()]
+
+
+def _share(trials: Iterable[Trial]) -> float:
+    return fmean(each.success for each in trials)
+
+
+def _summary(name: str, trials: list[Trial], repeats: int) -> Summary:
+    clusters, successes = _clusters(trials), sum(each.success for each in trials)
+    rate, read = Rate.of(clusters), sum(each.input_tokens for each in trials)
+    costs = [each.run.cost for each in trials if each.run.tokens or each.run.cost]
+    is_priced = costs and None not in costs
+    median, p95 = np.percentile([each.seconds for each in trials], [50, 95])
+    return Summary(
+        name=name,
+        fingerprints=sorted({each.run.fingerprint for each in trials}),
+        runs=len(trials),
+        successes=successes,
+        success_rate=rate.share,
+        interval=rate.interval,
+        pass_k=pass_every_time(clusters, repeats) if repeats else None,
+        steps=fmean(each.run.steps for each in trials),
+        tokens=fmean(each.run.tokens for each in trials),
+        cached_share=sum(each.cached_tokens for each in trials) / read if read else None,
+        cost_per_success=sum(filter(None, costs)) / successes if is_priced and successes else None,
+        median_seconds=float(median),
+        p95_seconds=float(p95),
+        trims=fmean(each.trims for each in trials),
+        retries=fmean(each.retries for each in trials),
+        outages=sum(each.is_outage for each in trials),
+        failures_by_blame=dict(Counter(each.run.blame for each in trials if not each.success).most_common()),
+        scored=sum(bool(each.scores) for each in trials),
+        scores_passed=sum(all(each.scores.values()) for each in trials if each.scores),
+    )
+
+
+def _compare(by_variant: dict[str, list[Trial]], is_paired: bool) -> list[Comparison]:
+    (baseline, old), *others = by_variant.items()
+    found = {name: difference for name, new in others if (difference := _difference(new, old, is_paired))}
+    comparisons = []
+    corrected = differences.holm([each.p_value for each in found.values()])
+    for (name, each), p_value in zip(found.items(), corrected, strict=True):
+        verdict = differences.verdict(each.interval, p_value)
+        needed = each.size_needed(len(found)) if verdict == "inconclusive" else None
+        words = _words(name, baseline, each, p_value, verdict)
+        if needed:
+            size = points(max(abs(each.value), differences.SMALLEST_OF_INTEREST)).lstrip("+")
+            unit = "tasks" if is_paired else "runs of each"
+            words += f" About {needed:,} {unit} would settle a difference of {size} points."
+        figures = each.value, each.interval, p_value
+        comparisons.append(Comparison(name, baseline, *figures, verdict, each.size, needed, words))
+    return comparisons
+
+
+def _difference(new: list[Trial], old: list[Trial], is_paired: bool) -> Difference | None:
+    if not is_paired:
+        return differences.unpaired(_clusters(new), _clusters(old)) if new and old else None
+    before = _grouped(old)
+    changes = [_share(after) - _share(before[task]) for task, after in _grouped(new).items() if task in before]
+    return differences.paired(changes) if changes else None
+
+
+def points(fraction: float) -> str:
+    return f"{round(fraction * 100, 1) + 0:+g}"
+
+
+def _words(name: str, baseline: str, found: Difference, p_value: float, verdict: str) -> str:
+    p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3g}"
+    figures = f"{points(found.value)} points (95%: {points(found.interval[0])} to {points(found.interval[1])}; {p})"
+    if verdict == "inconclusive":
+        return f"{name} against {baseline} is inconclusive: {figures}."
+    return f"{name} is {verdict} than {baseline}: {figures}."
+
+
+def _flips(new: list[Trial], old: list[Trial], link: Link) -> list[Flip]:
+    def side(trials: list[Trial], is_winner: bool) -> Side:
+        shown = next(each.run for each in trials if each.success == is_winner)
+        return Side(sum(each.success for each in trials), len(trials), shown.run_id, link(shown.trace_id), shown.cause)
+
+    before, flips = _grouped(old), []
+    for task, after in _grouped(new).items():
+        if change := _share(after) - _share(before[task]):
+            names = after[0].run.variant, before[task][0].run.variant
+            flips.append(Flip(task, *names, change, side(after, change > 0), side(before[task], change < 0)))
+    return sorted(flips, key=lambda each: (each.change, each.task))

@@ -1,0 +1,33 @@
+"""Recorded live traffic as the trials of a comparison."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.errors import UsageError
+from harness.evals.trials import Trial, trials_of
+from harness_telemetry.journal import Journal, RunFilter
+from harness_telemetry.vocabulary import Outcome
+
+_RATED = (Outcome.SUCCESS, Outcome.PARTIAL, Outcome.FAILURE)
+
+
+def recorded_trials(
+    journal: Journal, matching: RunFilter, names: Sequence[str], by_score: bool
+) -> tuple[list[str], list[Trial]]:
+    """The variants' names, baseline first, and their trials. Unless named, the baseline is the one with most runs."""
+    runs = [each for each in journal.runs(replace(matching, origin="live")) if each.outcome in _RATED]
+    runs = [each for each in runs if not names or each.variant in names]
+    if len(agents := sorted({each.agent for each in runs})) > 1:
+        raise UsageError(f"Those runs are of several agents. Choose one with --name: {', '.join(agents)}.")
+    trials = trials_of(journal, [(each.conversation or each.run_id, each) for each in runs])
+    if by_score:
+        trials = [replace(each, success=all(each.scores.values())) for each in trials if each.scores]
+    counts = Counter(each.run.variant for each in trials)
+    what = "scored" if by_score else "finished"
+    if missing := [name for name in names if name not in counts]:
+        raise UsageError(f"The variant {missing[0]} has no {what} live runs in that time.")
+    if len(counts) < 2:
+        found = f"only {next(iter(counts))} has" if counts else "none has"
+        raise UsageError(f"A comparison needs two variants, and {found} {what} live runs in that time.")
+    return list(dict.fromkeys(names)) or sorted(counts, key=lambda name: (-counts[name], name)), trials

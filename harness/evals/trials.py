@@ -1,0 +1,44 @@
+"""What a comparison needs to know about each run, read from the journal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness_telemetry.events import Checked, Ended, Event, Reduction, Retried
+from harness_telemetry.journal import Journal, RunRow
+from harness_telemetry.vocabulary import Blame, Outcome
+
+_KINDS = ("invoke_agent", "retry", "context.trim", "context.compress", "check")
+
+
+@dataclass(slots=True)
+class Trial:
+    cluster: str  # a suite's task, or a conversation of live traffic
+    run: RunRow
+    success: bool
+    seconds: float = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    trims: int = 0
+    retries: int = 0
+    scores: dict[str, bool] = field(default_factory=dict)  # the latest of each name
+
+    @property
+    def is_outage(self) -> bool:
+        return self.run.blame == Blame.SYSTEM
+
+    def fold(self, event: Event) -> None:
+        self.trims += isinstance(event, Reduction)
+        self.retries += isinstance(event, Retried)
+        if isinstance(event, Ended):
+            self.seconds += event.seconds
+            self.input_tokens, self.cached_tokens = event.input_tokens, event.cached_tokens
+        elif isinstance(event, Checked) and event.source == "score":
+            self.scores[event.check] = event.status == "pass"
+
+
+def trials_of(journal: Journal, runs: Sequence[tuple[str, RunRow]]) -> list[Trial]:
+    """`runs` pairs each run with its cluster."""
+    trials = {run.run_id: Trial(cluster, run, run.outcome == Outcome.SUCCESS) for cluster, run in runs}
+    for run_id, event in journal.facts_of(list(trials), _KINDS):
+        trials[run_id].fold(event)
+    return list(trials.values())

@@ -1,1 +1,0 @@
-"""Compares variants, on a suite or on recorded traffic."""

@@ -1,1 +1,0 @@
-"""Takes recorded runs apart: replays, forks, proofs of blame, and files to share."""

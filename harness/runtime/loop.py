@@ -1,0 +1,104 @@
+"""One step after another. What comes next depends on the state alone, so a resumed run needs no path of its own."""
+
+import asyncio
+
+from harness.context.manager import ContextExhausted, ContextManager
+from harness.context.reader import READER
+from harness.control import ending
+from harness.control.checks import first_failed_check
+from harness.control.ending import Ending
+from harness.control.graders import Submission
+from harness.control.limits import digest, reached_limit, wrap_up
+from harness.control.recovery import Recovery
+from harness.control.reflect import reflect_if_due
+from harness.control.stuck import warn_if_stuck
+from harness.model.backoff import Backoff
+from harness.model.caller import ModelCaller
+from harness.model.failures import ModelFailure
+from harness.model.tokens import Counter
+from harness.runtime.config import AgentConfig
+from harness.runtime.job import Job
+from harness.state import State
+from harness.state.budget import Budget
+from harness.state.usage import Usage
+from harness.tools.approval import awaits_approval
+from harness.tools.context import ActiveCall
+from harness.tools.execute import ToolExecutor
+from harness_telemetry.events import Stepped
+from harness_telemetry.recorder import Recorder
+from harness_telemetry.vocabulary import Outcome, Reason
+
+
+class Loop:
+    def __init__(self, config: AgentConfig, job: Job, state: State, recorder: Recorder, counter: Counter) -> None:
+        self.config, self.job, self.state, self.recorder, self.counter = config, job, state, recorder, counter
+        self.variant = variant = config.variant
+        self.backoff = backoff = Backoff(variant.retry_seconds, recorder)
+        self.budgets = (Budget(variant, state), *(job.caller.budgets if job.caller else ()))
+        models = config.model, config.fallback_model
+        self.caller = ModelCaller(*models, state, variant, recorder, counter, backoff, job.stream, job.on_text)
+        self.context = ContextManager(state, variant, recorder, self.caller)
+        self.recovery = Recovery(state, recorder, self.context, self.caller)
+        tools = config.callable_tools
+        self.executor = ToolExecutor(state, variant, recorder, counter, backoff, self.budgets[0], tools, self._call)
+
+    async def run(self) -> Ending:
+        state, variant = self.state, self.variant
+        stop: Ending | Reason
+        try:
+            async with asyncio.timeout(variant.deadline_seconds) as deadline:
+                self.backoff.deadline = deadline.when()
+                stop = await self._take_steps()
+        except TimeoutError:
+            stop = Reason.TIMEOUT
+        except ModelFailure:
+            return ending.blamed(state, Outcome.FAILURE, Reason.MODEL_ERROR, "", None)
+        except ContextExhausted as error:
+            return ending.exhausted(state, str(error), digest(state) if state.progress.steps else None)
+        if isinstance(stop, Ending):
+            return stop
+        self.backoff.deadline = None
+        return ending.limited(state, variant, stop, await wrap_up(state, variant, self.recovery, stop, deadline.when()))
+
+    async def _take_steps(self) -> Ending | Reason:
+        state, variant, recorder = self.state, self.variant, self.recorder
+        self._offer_reader()
+        self.executor.refuse_redacted_calls()
+        while True:
+            recorder.require_ownership()
+            needs_reply = not (state.transcript.waiting or state.progress.answer)
+            if needs_reply and (limit := reached_limit(state, variant, self.budgets, self.caller.model)):
+                return limit
+            recorder.step = len(state.progress.steps) + needs_reply
+            with recorder.scope(Stepped()):
+                if needs_reply:
+                    await reflect_if_due(state, variant, recorder, self.recovery)
+                    await self.recovery.ask("act", self.context.standing_reminder())
+                if not state.progress.answer:
+                    self._offer_reader()
+                    if undecided := awaits_approval(state, recorder, self.executor):
+                        return ending.paused(undecided)
+                    await self.executor.execute()
+                    warn_if_stuck(state, variant, recorder, self.counter)
+                elif end := await self._check(state.progress.answer.text):
+                    return end
+
+    async def _check(self, answer: str) -> Ending | None:
+        """None if the answer went back to the model."""
+        submission, graders = Submission(answer, self.state), self.config.graders
+        failed = await first_failed_check(submission, graders, self.variant, self.recorder, self.counter)
+        if not failed:
+            return ending.answered(self.state, answer, any(each.source in ("check", "grade") for each in graders))
+        if failed.messages:
+            return None
+        reason = Reason.INVALID_OUTPUT if failed.source == "output_type" else Reason.CHECK_FAILED
+        return ending.blamed(self.state, Outcome.FAILURE, reason, failed.note, answer)
+
+    def _offer_reader(self) -> None:
+        if len(self.state.transcript.tools) > len(self.executor.tools):
+            self.executor.tools = {**self.executor.tools, READER.name: self.context.reader()}
+
+    def _call(self, result_id: int) -> ActiveCall:
+        job, accounts = self.job, (Usage(), *(self.job.caller.accounts if self.job.caller else ()))
+        known = job.run_id, self.recorder.step, job.user, job.deps, f"{job.run_id}-{result_id}"
+        return ActiveCall(*known, result_id, self.config.sinks.location, accounts, self.budgets)

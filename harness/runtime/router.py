@@ -1,0 +1,45 @@
+"""Chooses the variant that a run goes under."""
+
+import math
+import os
+import random
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from harness.errors import UsageError
+from harness.runtime.config import AgentConfig
+from harness.runtime.job import Job
+from harness.variant import Variant
+
+VariantName = Variant | str | os.PathLike[str]
+
+
+class Router:
+    def __init__(self, config: AgentConfig, weights: dict[Variant, float]) -> None:
+        self.weights = weights
+        self._configs = {each.name: replace(config, variant=each) for each in weights}
+        self.first = next(iter(self._configs.values()))
+        for each in self._configs.values():
+            each.declare_metrics()
+
+    def route(self, job: Job) -> AgentConfig:
+        """The draw is seeded, so that every process gives a conversation the same variant."""
+        if len(self._configs) == 1:
+            return self.first
+        dice = random.Random(f"{self.first.name}/{job.conversation or job.run_id}")
+        return dice.choices(list(self._configs.values()), list(self.weights.values()))[0]
+
+    def named(self, variant: str) -> AgentConfig | None:
+        return self._configs.get(variant)
+
+
+def weights_of(given: VariantName | Mapping[Any, float]) -> dict[Variant, float]:
+    pairs = given.items() if isinstance(given, Mapping) else [(given, 1)]
+    weights = {each if isinstance(each, Variant) else Variant.load(each): weight for each, weight in pairs}
+    are_numbers = all(isinstance(each, int | float) and 0 <= each < math.inf for each in weights.values())
+    if not (are_numbers and any(weights.values())):
+        raise UsageError("The weights of variants must be numbers of 0 or more, and one must be above 0.")
+    if len({each.name for each in weights}) < len(pairs):
+        raise UsageError("Variants that share traffic need names of their own.")
+    return weights

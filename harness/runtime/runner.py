@@ -1,0 +1,113 @@
+"""One segment of a run, from its start or resumption to its one termination."""
+
+import asyncio
+import logging
+from contextlib import aclosing, suppress
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+from harness.context.reader import READER
+from harness.control import ending
+from harness.control.ending import Ending
+from harness.model.tokenizer import counter_for
+from harness.model.tokens import Counter
+from harness.result import Result, pending_in
+from harness.runtime.config import AgentConfig
+from harness.runtime.job import Job
+from harness.runtime.loop import Loop
+from harness.runtime.start import StartingPoint, start_run
+from harness.state import State
+from harness.tools.context import ActiveCall
+from harness.tools.mcp.toolbox import StartFailure, Toolbox
+from harness_telemetry.events import Ended, Event, ModelCalled, Started, Terminated
+from harness_telemetry.journal import JournalError
+from harness_telemetry.recorder import Recorder
+from harness_telemetry.vocabulary import Blame, Outcome, Reason
+
+logger = logging.getLogger("harness")
+
+
+async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = None) -> Result:
+    # Servers stop after the ending is recorded, which one that is slow to stop must not put at risk.
+    async with aclosing(Toolbox()) as toolbox:
+        config, counter = config.graded(job.case), (start and start.counter) or await counter_for(config.model)
+        start = start or await start_run(config, job)
+        state = start.state
+        fold = partial(_fold_and_charge, state, job.caller) if job.caller else state.fold
+        recorder = Recorder(config.sinks, job.run_id, start.labels, start.log, fold, job.on_event, start.follows)
+        interruption: BaseException | None = None
+        with recorder.scope(Ended(agent=config.name, resumed=start.resumed)) as root:
+            try:
+                try:
+                    config = await _with_mcp_tools(config, toolbox)
+                finally:
+                    _record_start(config.start(counter), job, start, recorder, counter, root)
+                end = await Loop(config, job, state, recorder, counter).run()
+            except Exception as error:
+                end = _broken(job, error)
+            except (asyncio.CancelledError, KeyboardInterrupt, SystemExit) as error:
+                end, interruption = ending.CANCELLED, error
+            _record_end(end, job, state, recorder, root)
+        with suppress(JournalError):  # counted as lost telemetry; the answer is still good
+            await recorder.committed()
+        if interruption:
+            raise interruption
+        result = result_of(config, job.run_id, recorder.trace_id, root)
+        return replace(result, pending=pending_in(state)) if end.outcome == Outcome.PAUSED else result
+
+
+def result_of(config: AgentConfig | None, run_id: str, trace_id: str, ended: Ended) -> Result:
+    result = Result.of(run_id, trace_id, ended)
+    if config and config.output and result.reason == Reason.ANSWERED:
+        return replace(result, output=config.output.parse(result.output))
+    return result
+
+
+def _fold_and_charge(state: State, caller: ActiveCall, event: Event) -> None:
+    state.fold(event)
+    if isinstance(event, ModelCalled):
+        for account in caller.accounts:
+            account.add(event)
+
+
+async def _with_mcp_tools(config: AgentConfig, toolbox: Toolbox) -> AgentConfig:
+    if not config.mcp_servers:
+        return config
+    return replace(config, tools=config.tools | await toolbox.open(config.mcp_servers, {*config.tools, READER.name}))
+
+
+def _broken(job: Job, error: Exception) -> Ending:
+    if isinstance(error, StartFailure):
+        return ending.broken(Blame.TOOL, "mcp_server_failed", str(error))
+    if isinstance(error, JournalError):
+        return ending.broken(Blame.SYSTEM, "journal_failed", str(error))
+    logger.exception("harness: run %s met a bug in the harness", job.run_id)
+    return ending.broken(Blame.HARNESS, "bug", f"The harness itself failed with {type(error).__name__}.")
+
+
+def _record_start(
+    event: Started, job: Job, start: StartingPoint, recorder: Recorder, counter: Counter, root: Ended
+) -> None:
+    event.trace_id, event.caller_id, event.resumed = recorder.trace_id, root.parent_id, start.resumed
+    event.user, event.tags, event.conversation = job.user, job.tags, job.conversation
+    event.launch, event.case = job.launch, job.case
+    if start.has_new_task:
+        event.messages = (
+            counter.new_message("user", job.task, id=start.state.transcript.id_of_next_task, kind="task"),
+        )
+    recorder.record(event)
+    if start.first_event:
+        recorder.record(copy(start.first_event))
+
+
+def _record_end(end: Ending, job: Job, state: State, recorder: Recorder, root: Ended) -> None:
+    error = end.reason.value if end.outcome in (Outcome.PARTIAL, Outcome.FAILURE) else ""
+    reason, blame = end.reason.value, end.blame.value
+    recorder.record(Terminated(reason=reason, blame=blame, rule=end.rule, evidence=end.evidence, note=end.cause))
+    root.outcome, root.reason, root.blame, root.evidence = end.outcome.value, reason, blame, end.evidence
+    root.error, root.note, root.output = error, end.cause, end.output
+    root.counted = job.is_final(end) and not state.counted and end.outcome != Outcome.PAUSED
+    root.steps = len(state.progress.steps)
+    for name in state.usage.__slots__:
+        setattr(root, name, getattr(state.usage, name))

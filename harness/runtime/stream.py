@@ -1,0 +1,33 @@
+"""A run as an async iterator."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+
+from harness.result import Result
+from harness.runtime.config import AgentConfig
+from harness.runtime.job import Job
+from harness.runtime.runner import run_job
+from harness_telemetry.events import Event
+
+Item = str | Event | Result
+
+
+async def stream(config: AgentConfig, job: Job) -> AsyncGenerator[Item, None]:
+    """The run has a task of its own, so that no span is ever current across a `yield`."""
+    items: asyncio.Queue[Item | None] = asyncio.Queue()
+
+    def on_event(event: Event) -> None:
+        items.put_nowait(event)
+        if job.on_event:
+            job.on_event(event)
+
+    run = asyncio.create_task(run_job(config, replace(job, stream=True, on_event=on_event, on_text=items.put_nowait)))
+    run.add_done_callback(lambda _: items.put_nowait(None))
+    try:
+        while (item := await items.get()) is not None:
+            yield item
+        yield run.result()
+    finally:
+        if run.cancel():
+            await asyncio.wait([run])

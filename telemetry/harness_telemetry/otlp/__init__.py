@@ -1,0 +1,1 @@
+"""Sends spans out over OTLP, and sets that up."""

@@ -1,0 +1,100 @@
+"""The one place that installs anything global."""
+
+import asyncio
+import atexit
+import logging
+import os
+import signal
+import sys
+import threading
+from types import FrameType
+
+from opentelemetry import trace
+from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+
+from harness_telemetry import journal
+from harness_telemetry.otlp.collector import BoundedProcessor, Collector
+from harness_telemetry.sinks import logs
+
+DEFAULT_SERVICE = "traced-harness"
+
+logger = logging.getLogger("harness")
+
+
+class Telemetry:
+    """What `setup_telemetry` installed."""
+
+    def __init__(self, processor: BoundedProcessor | None) -> None:
+        self._processor = processor
+
+    def shutdown(self) -> None:
+        """Send what is left, waiting 2 s at most. This happens by itself at exit."""
+        if self._processor:
+            self._processor.shutdown()
+        journal.flush_all()
+
+
+_installed: Telemetry | None = None
+
+
+def setup_telemetry(*, service_name: str | None = None, log: str | None = None) -> Telemetry:
+    """Export spans over OTLP, write JSON logs, and flush both on exit, SIGTERM included.
+
+    Export follows the standard `OTEL_*` variables. `log` is `stderr` (the default), `off` or a file's path;
+    `HARNESS_LOG` sets it too. A tracer provider or a structlog configuration that the application has already
+    installed is left alone. A second call changes nothing.
+    """
+    global _installed
+    if _installed:
+        return _installed
+    destination = log or os.environ.get("HARNESS_LOG") or "stderr"
+    if destination != "off":
+        _open_log(destination)
+    has_provider = not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+    _installed = Telemetry(None if has_provider else _install_tracing(service_name))
+    atexit.register(_installed.shutdown)
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, exit_in_order)
+    return _installed
+
+
+def resource(service_name: str | None = None) -> Resource:
+    from_environment = OTELResourceDetector().detect().attributes.get(SERVICE_NAME)
+    return Resource.create({SERVICE_NAME: service_name or from_environment or DEFAULT_SERVICE})
+
+
+def _open_log(destination: str) -> None:
+    """A log file that cannot be opened fails now, not in the first run."""
+    import structlog
+
+    logs.configure(destination)
+    try:
+        structlog.get_logger("harness").bind()
+    except OSError as error:
+        raise ValueError(f"The log {destination} cannot be opened: {error.strerror}.") from error
+
+
+def _install_tracing(service_name: str | None) -> BoundedProcessor | None:
+    provider = TracerProvider(resource=resource(service_name), shutdown_on_exit=False)
+    trace.set_tracer_provider(provider)
+    disabled = os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
+    if disabled or os.environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() == "none":
+        return None
+    collector = Collector()
+    processor = BoundedProcessor(collector)
+    processor.prepare_shutdown()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=processor.prepare_shutdown)
+    provider.add_span_processor(processor)
+    if not processor.exporting:
+        logger.warning("harness: nothing listens on %s, so spans are not exported.", collector.address)
+    return processor
+
+
+def exit_in_order(number: int, _: FrameType | None) -> None:
+    """By default SIGTERM skips all clean-up. As an exit, it cancels the runs under way and flushes their spans."""
+    try:
+        asyncio.get_running_loop().call_soon_threadsafe(sys.exit, 128 + number)
+    except RuntimeError:
+        sys.exit(128 + number)

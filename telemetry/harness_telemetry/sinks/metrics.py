@@ -1,0 +1,110 @@
+"""The metric sink. Live runs and the exporter both feed events through it, so they cannot disagree."""
+
+import threading
+from collections.abc import Callable, Iterable
+from weakref import WeakKeyDictionary
+
+from prometheus_client import REGISTRY, CollectorRegistry
+
+from harness_telemetry.events import Dequeued, Ended, Event, ModelCalled, Reduction, Started, ToolCalled
+from harness_telemetry.sinks import instruments as names
+from harness_telemetry.sinks.totals import Totals
+from harness_telemetry.vocabulary import Labels, Reason
+
+Add = Callable[..., None]  # (metric, amount, *further label values)
+
+
+class MetricSink:
+    def __init__(self) -> None:
+        self.totals = Totals(names.INSTRUMENTS)
+        self._declared: set[tuple[Labels, tuple[str, ...]]] = set()
+
+    def declare(self, labels: Labels, tools: Iterable[str]) -> None:
+        known = (labels, tuple(tools))
+        if known in self._declared:
+            return
+        with self.totals.lock:
+            self._declared.add(known)
+            for name, label_sets in names.KNOWN_SERIES.items():
+                for values in label_sets:
+                    self.totals.declare((name, *labels, *values))
+            for tool in known[1]:
+                for status in names.TOOL_STATUSES:
+                    self.totals.declare((ToolCalled.COUNTER, *labels, tool, status))
+
+    def lose(self, labels: Labels, sink: str, count: int) -> None:
+        with self.totals.lock:
+            self.totals.add((names.LOST, *labels, sink), count)
+
+    def record(self, labels: Labels, trace_id: str, event: Event) -> None:
+        totals, at = self.totals, event.ended / 1e9
+
+        def add(name: str, amount: float, *values: str) -> None:
+            totals.add((name, *labels, *values), amount, trace_id, at)
+
+        with totals.lock:
+            if event.COUNTER:
+                add(event.COUNTER, 1, *[getattr(event, label) for label in event.LABELS])
+            match event:
+                case ModelCalled():
+                    _measure_model_call(event, add)
+                case ToolCalled():
+                    add(names.TOOL_SECONDS, event.seconds, event.tool)
+                case Reduction():
+                    add(names.SAVED, max(event.tokens_before - event.tokens_after, 0), event.KIND.partition(".")[2])
+                case Dequeued():
+                    add(names.QUEUE_SECONDS, event.wait_seconds)
+                    if event.cause == "takeover":
+                        add(names.TAKEOVERS, 1)
+                case Started():
+                    self.declare(labels, (tool.name for tool in event.tools))
+                    totals.add((names.IN_FLIGHT, *labels), 1)
+                    totals.declare((names.VARIANT_SEEN, *labels, event.fingerprint)).value = at
+                case Ended():
+                    totals.add((names.IN_FLIGHT, *labels), -1)
+                    _measure_ending(event, add)
+
+
+def _measure_model_call(event: ModelCalled, add: Add) -> None:
+    inference = ("chat", event.provider, event.model)
+    add(names.MODEL_SECONDS, event.seconds, *inference, event.error)
+    if event.first_chunk_seconds:
+        add(names.FIRST_CHUNK_SECONDS, event.first_chunk_seconds, *inference)
+    for field, name in names.TOKENS.items():
+        add(name, getattr(event, field), *inference, event.purpose)
+    if event.cost is not None:
+        add(names.COST, event.cost, event.purpose)
+    if event.fill:
+        add(names.FILL, event.fill)
+    if event.estimate_error is not None:
+        add(names.ESTIMATE_ERROR, abs(event.estimate_error))
+    if event.repairs:
+        add(names.REPAIRS, event.repairs)
+
+
+def _measure_ending(event: Ended, add: Add) -> None:
+    if event.resumed:
+        add(names.RESUMES, 1, event.outcome)
+    if not event.counted:
+        return
+    add(names.TASKS, 1, event.outcome)
+    add(names.TASK_SECONDS, event.seconds)
+    add(names.TASK_MODEL_CALLS, event.model_calls)
+    add(names.TASK_TOOL_CALLS, event.tool_calls)
+    if event.reason == Reason.ANSWERED and not event.tool_calls:
+        add(names.UNAIDED, 1)
+
+
+_sinks: WeakKeyDictionary[CollectorRegistry, MetricSink] = WeakKeyDictionary()
+_sinks_lock = threading.Lock()
+
+
+def sink_for(registry: CollectorRegistry | None) -> MetricSink:
+    """A registry refuses a metric twice, so all agents on one registry share a sink."""
+    registry = REGISTRY if registry is None else registry
+    with _sinks_lock:
+        if registry not in _sinks:
+            sink = MetricSink()
+            registry.register(sink.totals)
+            _sinks[registry] = sink
+        return _sinks[registry]

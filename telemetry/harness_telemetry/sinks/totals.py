@@ -1,0 +1,94 @@
+"""Metric values as plain data behind one Prometheus collector.
+
+The client library's own instruments cannot be saved and restored, which the exporter needs to survive a restart.
+"""
+
+import threading
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+from msgspec import Struct
+from prometheus_client import Metric
+from prometheus_client.registry import Collector
+from prometheus_client.samples import Exemplar
+from prometheus_client.utils import floatToGoString
+
+from harness_telemetry.vocabulary import Labels
+
+Mark = tuple[str, float, float]  # an exemplar: trace id, value, time
+Key = tuple[str, ...]  # a metric's name, then its label values
+
+
+@dataclass(frozen=True)
+class Instrument:
+    name: str
+    type: Literal["counter", "gauge", "histogram"]
+    help: str
+    labels: tuple[str, ...] = ()
+    buckets: tuple[float, ...] = ()
+
+
+class Series(Struct, array_like=True):
+    value: float  # a histogram's sum
+    counts: list[int]
+    marks: list[Mark | None]
+
+
+class Totals(Collector):
+    def __init__(self, instruments: dict[str, Instrument]) -> None:
+        self.instruments = instruments
+        self.series: dict[Key, Series] = {}
+        self.lock = threading.RLock()
+
+    def declare(self, key: Key) -> Series:
+        series = self.series.get(key)
+        if series is None:
+            buckets = self.instruments[key[0]].buckets
+            slots = len(buckets) + 1
+            series = self.series[key] = Series(0, [0] * slots if buckets else [], [None] * slots)
+        return series
+
+    def add(self, key: Key, amount: float, trace_id: str = "", at: float = 0) -> None:
+        """Raise a counter, move a gauge, or observe a value in a histogram. The caller holds the lock."""
+        series = self.series.get(key) or self.declare(key)
+        series.value += amount
+        slot = 0
+        if series.counts:
+            slot = bisect_left(self.instruments[key[0]].buckets, amount)
+            series.counts[slot] += 1
+        if trace_id:
+            series.marks[slot] = (trace_id, amount, at)
+
+    def describe(self) -> list[Metric]:
+        return [_family(instrument) for instrument in self.instruments.values()]
+
+    def collect(self) -> Iterator[Metric]:
+        return self.families(lambda key: False)
+
+    def families(self, as_zero: Callable[[Key], bool]) -> Iterator[Metric]:
+        families = {name: _family(instrument) for name, instrument in self.instruments.items()}
+        with self.lock:
+            for key, series in self.series.items():
+                shown = Series(0, [0] * len(series.counts), [None] * len(series.marks)) if as_zero(key) else series
+                _add_samples(families[key[0]], self.instruments[key[0]], key[1:], shown)
+        return iter(families.values())
+
+
+def _family(instrument: Instrument) -> Metric:
+    return Metric(instrument.name.removesuffix("_total"), instrument.help, instrument.type)
+
+
+def _add_samples(family: Metric, instrument: Instrument, values: Key, series: Series) -> None:
+    labels = dict(zip(Labels._fields + instrument.labels, values, strict=True))
+    exemplars = [mark and Exemplar({"trace_id": mark[0]}, mark[1], mark[2]) for mark in series.marks]
+    if not instrument.buckets:
+        family.add_sample(instrument.name, labels, series.value, exemplar=exemplars[0])
+        return
+    bounds = (*map(floatToGoString, instrument.buckets), "+Inf")
+    for bound, count, exemplar in zip(bounds, accumulate(series.counts), exemplars, strict=True):
+        family.add_sample(f"{instrument.name}_bucket", {**labels, "le": bound}, count, exemplar=exemplar)
+    family.add_sample(f"{instrument.name}_count", labels, sum(series.counts))
+    family.add_sample(f"{instrument.name}_sum", labels, series.value)
