@@ -15,6 +15,7 @@ from harness.model.tokens import Counter
 from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
+from harness.runtime.listener import Listener
 from harness.runtime.loop import Loop
 from harness.runtime.start import StartingPoint, start_run
 from harness.state import State
@@ -30,12 +31,13 @@ logger = logging.getLogger("harness")
 
 async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = None) -> Result:
     # Servers stop after the ending is recorded, which one that is slow to stop must not put at risk.
-    async with aclosing(Toolbox()) as toolbox:
+    async with aclosing(Toolbox()) as toolbox, Listener(job.on_event, config.sinks) as listener:
         config, counter = config.graded(job.case), (start and start.counter) or await counter_for(config.model)
         start = start or await start_run(config, job)
         state = start.state
         fold = partial(_fold_and_charge, state, job.caller) if job.caller else state.fold
-        recorder = Recorder(config.sinks, job.run_id, start.labels, start.log, fold, job.on_event, start.follows)
+        on_event = listener.under(start.labels)
+        recorder = Recorder(config.sinks, job.run_id, start.labels, start.log, fold, on_event, start.follows)
         interruption: BaseException | None = None
         with recorder.scope(Ended(agent=config.name, resumed=start.resumed)) as root:
             try:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from dataclasses import replace
+from typing import Any
 
 from harness.result import Result
 from harness.runtime.config import AgentConfig
@@ -17,10 +18,9 @@ async def stream(config: AgentConfig, job: Job) -> AsyncGenerator[Item, None]:
     """The run has a task of its own, so that no span is ever current across a `yield`."""
     items: asyncio.Queue[Item | None] = asyncio.Queue()
 
-    def on_event(event: Event) -> None:
+    def on_event(event: Event) -> Any:
         items.put_nowait(event)
-        if job.on_event:
-            job.on_event(event)
+        return None if job.on_event is None else job.on_event(event)
 
     run = asyncio.create_task(run_job(config, replace(job, stream=True, on_event=on_event, on_text=items.put_nowait)))
     run.add_done_callback(lambda _: items.put_nowait(None))
