@@ -20,7 +20,7 @@ from harness.runtime.job import new_job
 from harness.runtime.runner import run_job
 from harness.variant import Variant
 from harness_telemetry.journal import Journal, JournalError, RunRow
-from harness_telemetry.journal.takeover import DIED
+from harness_telemetry.journal.endings import DIED
 from harness_telemetry.vocabulary import Blame, Outcome
 
 MOST_RUNS = 1_000_000

@@ -41,6 +41,9 @@ class State:
                 self.usage, self.counted, self._began = Usage(), False, event.started
         elif isinstance(event, Ended):
             self.counted |= event.counted
+            if event.input_tokens + event.output_tokens > self.usage.total_tokens:  # agents in a call that died
+                self.usage.input_tokens, self.usage.output_tokens = event.input_tokens, event.output_tokens
+                self.usage.cached_tokens, self.usage.cost = event.cached_tokens, event.cost
         self.transcript.fold(event)
         self.window.fold(event)
         self.progress.fold(event)

@@ -14,9 +14,9 @@ from msgspec.structs import astuple
 
 from harness_telemetry.events import Ended, Event, Started, ToolCalled
 from harness_telemetry.journal.database import Database, Row, Transaction
+from harness_telemetry.journal.endings import run_update
 from harness_telemetry.journal.errors import JournalBusy, JournalError, RunTaken
 from harness_telemetry.journal.rows import HEARTBEAT_SECONDS, INSERT_RUN, RunRow, encode_event, insert_events, places
-from harness_telemetry.redaction import redact
 from harness_telemetry.vocabulary import Labels
 
 GATHER_SECONDS = 0.02
@@ -168,17 +168,3 @@ def _store(transaction: Transaction, group: _Group) -> None:
             "ON CONFLICT (agent, variant, origin, sink) DO UPDATE SET total = losses.total + excluded.total",
             (*key, count),
         )
-
-
-def run_update(run_id: str, event: Event) -> tuple[str, Row] | None:
-    """The statement that keeps a run's row in step with this event."""
-    if isinstance(event, Started):
-        return "UPDATE runs SET trace_id = ? WHERE run_id = ?", (event.trace_id, run_id)
-    if not isinstance(event, Ended):
-        return None
-    verdict = (event.outcome, event.reason, event.blame, redact(event.note))
-    return (
-        "UPDATE runs SET ended = ?, outcome = ?, reason = ?, blame = ?, cause = ?, steps = ?, tokens = ?, cost = ? "
-        "WHERE run_id = ?",
-        (event.ended, *verdict, event.steps, event.input_tokens + event.output_tokens, event.cost, run_id),
-    )
