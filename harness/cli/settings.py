@@ -113,7 +113,7 @@ class Settings(BaseSettings):
             values["tools"] = [anchored(each) if is_builtin(each) else absolute(each) for each in self.tools]
         if self.mcp_config:
             values["mcp_config"] = str(Path(self.mcp_config).expanduser().resolve())
-        return {**redact_all(values), "folder": str(Path.cwd())}
+        return {**redact_all(values, "launch"), "folder": str(Path.cwd())}
 
     def trace_link(self, trace_id: str) -> str:
         return f"{self.jaeger_url}/trace/{trace_id}"

@@ -10,7 +10,7 @@ from harness.errors import UsageError
 from harness.state import State
 from harness.tools.context import ActiveCall, current_call
 from harness_telemetry.events import Event
-from harness_telemetry.redaction import clean, redact
+from harness_telemetry.redaction import clean
 
 LONGEST_TASK = 10_000_000  # characters
 MOST_TAGS = 200
@@ -93,4 +93,4 @@ def _label(what: str, value: object) -> str:
     text = "" if value is None else str(value)
     if len(text) > LONGEST_LABEL:
         raise UsageError(f"A {what} can be at most {LONGEST_LABEL} characters long.")
-    return redact(clean(text)).replace("\n", " ").replace("\0", " ")
+    return clean(text).replace("\n", " ").replace("\0", " ")

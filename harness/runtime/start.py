@@ -13,8 +13,8 @@ from harness_telemetry.events import Event, Started
 from harness_telemetry.journal import Journal, RunLog, RunRow, RunTaken
 from harness_telemetry.journal.rows import tag_column
 from harness_telemetry.journal.takeover import take_over
-from harness_telemetry.recorder import inside_a_run
-from harness_telemetry.redaction import sentence
+from harness_telemetry.recorder import enclosing_run
+from harness_telemetry.redaction import identifier, sentence
 from harness_telemetry.vocabulary import Labels
 
 
@@ -42,17 +42,18 @@ async def start_run(config: AgentConfig, job: Job) -> StartingPoint:
 
 
 def row_of(config: AgentConfig, job: Job) -> RunRow:
+    caller_run = job.caller.run_id if job.caller else enclosing_run()
     return RunRow(
         job.run_id,
         config.name,
         config.variant.name,
-        job.origin or ("nested" if job.caller or inside_a_run() else "live"),
+        job.origin or ("nested" if caller_run else "live"),
         time.time_ns(),
         config.fingerprint,
-        job.user,
-        tag_column(job.tags),
+        identifier(job.user),
+        tag_column(tuple(map(identifier, job.tags))),
         job.conversation,
-        caller_run=job.caller.run_id if job.caller else "",
+        caller_run=caller_run,
         task=sentence(job.task),
     )
 

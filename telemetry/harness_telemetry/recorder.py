@@ -26,8 +26,9 @@ Listener = Callable[[Event], None]
 _open_scope: ContextVar["Scope[Any] | None"] = ContextVar("harness_scope", default=None)
 
 
-def inside_a_run() -> bool:
-    return _open_scope.get() is not None
+def enclosing_run() -> str:
+    """The id of the run whose tool, check or listener the current code is in, if any."""
+    return scope._recorder.run_id if (scope := _open_scope.get()) else ""
 
 
 class Recorder:
@@ -43,7 +44,7 @@ class Recorder:
         listener: Listener | None = None,
         follows: Started | None = None,
     ) -> None:
-        self.labels, self.log = labels, log
+        self.run_id, self.labels, self.log = run_id, labels, log
         self.trace_id = ""
         self.step = 0
         self._seq = log.seq if log else 0

@@ -1,20 +1,22 @@
 """Keeps keys, and text that cannot be encoded, out of every record."""
 
+import hashlib
+import json
 import os
 import re
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-REDACTED = "[redacted]"
-SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which would match everywhere
+from harness_telemetry.known_secrets import SHORTEST_SECRET, KnownSecrets, is_secret_variable
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
+REDACTED = "[redacted]"
+
 _SECRET_FIELD = r"(?:api[_-]?key|access[_-]?token|auth[_-]?token|secret(?:[_-]?(?:access[_-]?)?key)?|password|passwd)"
 _KEY_SHAPES = re.compile(
     r"(?<![A-Za-z0-9])(?:"
-    r"(?:sk|ak|pk|rk|csk|xai|org)[-_](?=[\w-]{0,200}[\dA-Z])[\w-]{16,}|(?:gsk|hf|gh[pousr]|github_pat)_\w{16,}"
+    r"(?:sk|csk|xai)-(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}|(?:gsk|hf|gh[pousr]|github_pat)_[A-Za-z0-9]{16}\w*"
+    r"|(?:sk|rk|csk|xai)_(?:(?:live|test|prod)_\w{10}|(?:[a-z]{1,8}_)?(?=\d{0,200}[A-Za-z])[A-Za-z0-9]{20})[\w-]*"
     r"|xox[a-z]-[\w-]{10,}|AIza[\w-]{30,}|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]{8,}"
     r")|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?",
     re.ASCII,
@@ -28,7 +30,7 @@ _LABELLED = re.compile(
 _URL_PASSWORD = re.compile(r"(://[^/\s:@\"']{0,200}:)[^/\s@\"'\\]{1,200}(?=@)")
 # Plain substring searches are many times faster than the patterns, and most text holds none of these.
 _SHAPE_HINTS = (
-    *("k-", "k_", "xai", "org-", "org_", "hf_", "github_", "xox", "AIza", "KIA", "SIA", "eyJ", "-----"),
+    *("k-", "k_", "xai", "hf_", "github_", "xox", "AIza", "KIA", "SIA", "eyJ", "-----"),
     *(f"gh{kind}_" for kind in "pousr"),
 )
 _LABEL_HINTS = (
@@ -36,26 +38,45 @@ _LABEL_HINTS = (
     *("bearer", "secret", "passw", "sig="),
 )
 
-_secrets: tuple[str, ...] = ()
+# A key's random part. Without one, what has a key's prefix is a name, such as sk-bratislava-2024-north.
+_RANDOM = re.compile(r"[A-Za-z0-9]{16}|[\w-]{48}")
+_WORD = re.compile(r"[A-Za-z_-]{,15}")  # a password such as "postgres", which a name may hold by chance
+
+# Programs act on these fields. Each is given with the field that holds it.
+_NEVER_KEYS = {
+    *(("launch", name) for name in ("agent", "variant", "tools", "mcp_config", "name", "folder")),
+    *(("row", name) for name in ("run_id", "parent_run", "caller_run")),
+    *(("", "run_id"), ("", "conversation"), ("case", "id"), ("case", "check")),
+    *(("tools", "name"), ("tools", "fallback")),
+}
+_IDENTIFIERS = {"user", "tags", "id", "call_id", "name", "tool", "agent", "variant", "model"}
+
+_secrets = KnownSecrets()
 
 
 def guard(secret: str | None) -> None:
     """Redact this exact value from now on, whatever its shape."""
-    global _secrets
-    if secret and len(secret) >= SHORTEST_SECRET and secret not in _secrets:
-        _secrets = tuple(sorted((*_secrets, secret), key=len, reverse=True))
+    if secret and len(secret) >= SHORTEST_SECRET:
+        # A call's arguments are JSON, and are searched within the JSON of their event.
+        forms = {secret, _escaped(clean(secret)), json.dumps(secret)[1:-1]}
+        for form in forms | {_escaped(clean(each)) for each in forms}:
+            _secrets.add(form)
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def guard_environment() -> None:
     for name, value in os.environ.items():
-        if _SECRET_NAME.search(name):
+        if is_secret_variable(name, value.strip()):
             guard(value.strip())
 
 
 def redact(text: str) -> str:
     if len(text) < SHORTEST_SECRET:
         return text
-    for secret in _secrets:
+    for secret in _secrets.within(text):
         text = text.replace(secret, REDACTED)
     if any(map(text.__contains__, _SHAPE_HINTS)):
         text = _KEY_SHAPES.sub(REDACTED, text)
@@ -66,23 +87,42 @@ def redact(text: str) -> str:
     return text
 
 
-def redact_all(value: Any) -> Any:
-    return _map_text(value, redact)
+def identifier(text: str) -> str:
+    """As it is recorded: unchanged, unless it holds what can only be a key. A digest then stands for it."""
+    if redact(text) == text:
+        return text
+    holds_key = (
+        not all(map(_WORD.fullmatch, _secrets.within(text)))
+        or any(_RANDOM.search(each) for each in _KEY_SHAPES.findall(text))
+        or _LABELLED.search(text)
+        or _URL_PASSWORD.search(text)
+    )
+    return pseudonym(text) if holds_key else text
+
+
+def pseudonym(text: str) -> str:
+    return f"{REDACTED} {hashlib.sha256(clean(text).encode()).hexdigest()[:16]}"
+
+
+def redact_all(value: Any, field: str = "", holder: str = "") -> Any:
+    """Plain data, in which identifiers are known by the names of their fields."""
+    if isinstance(value, str):
+        if (holder, field) in _NEVER_KEYS:
+            return value
+        return identifier(value) if field in _IDENTIFIERS else redact(value)
+    if isinstance(value, dict):
+        return {redact_all(key): redact_all(item, key, field) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [redact_all(item, field, holder) for item in value]
+    return value
 
 
 def redacted_json(value: Any) -> bytes:
     """One search of the whole spares nearly every value a walk through its parts."""
     encoded = msgspec.json.encode(value)
     text = encoded.decode()
-    lower, secrets = text.lower(), _as_in_json(_secrets)
-    if any(map(text.__contains__, (*_SHAPE_HINTS, "://", *secrets))) or any(map(lower.__contains__, _LABEL_HINTS)):
-        return msgspec.json.encode(redact_all(value))
-    return encoded
-
-
-@lru_cache(maxsize=1)
-def _as_in_json(secrets: tuple[str, ...]) -> list[str]:
-    return [msgspec.json.encode(clean(each)).decode()[1:-1] for each in secrets]
+    has_hint = any(map(text.__contains__, (*_SHAPE_HINTS, "://"))) or any(map(text.lower().__contains__, _LABEL_HINTS))
+    return msgspec.json.encode(redact_all(value)) if has_hint or _secrets.within(text) else encoded
 
 
 def clean(text: str) -> str:

@@ -14,7 +14,7 @@ from harness.display.runs import local_time, seconds, status_of, summary
 from harness.errors import UsageError
 from harness.files import write_private
 from harness_telemetry.journal import RunFilter, RunRow, locate
-from harness_telemetry.redaction import clean, sentence
+from harness_telemetry.redaction import clean, identifier, sentence
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 _HEADINGS = ("RUN", "STARTED", "OUTCOME", "BLAME", "AGENT", "STEPS", "TOKENS", "TIME", "TASK")
@@ -40,8 +40,8 @@ def runs(
         reason=reason,
         variant=variant and clean(variant),
         agent=agent and clean(agent),
-        user_id=user and clean(user),
-        tags=tuple(map(clean, tag or ())),
+        user_id=user and identifier(clean(user)),
+        tags=tuple(identifier(clean(each)) for each in tag or ()),
         since=parse_time("--since", since),
         until=parse_time("--until", until),
     )

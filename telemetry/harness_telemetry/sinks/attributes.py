@@ -7,7 +7,7 @@ import msgspec
 
 from harness_telemetry.events import Ended, Event, ModelCalled, Started, ToolCalled
 from harness_telemetry.messages import Message
-from harness_telemetry.redaction import redact
+from harness_telemetry.redaction import identifier, redact
 from harness_telemetry.vocabulary import Labels
 
 # Collectors refuse a whole batch for one oversized span, and the SDK evicts attributes past 128.
@@ -72,7 +72,7 @@ def of_event(event: Event, facts: dict[str, Any]) -> dict[str, Any]:
 
 def of_run(run_id: str, labels: Labels, start: Started) -> dict[str, Any]:
     """What the root adds. Jaeger matches all searched tags on one span, so every search key is here."""
-    tags = tuple(_text(tag, TAG_LIMIT) for tag in start.tags[:TAGS])
+    tags = tuple(_name(tag, TAG_LIMIT) for tag in start.tags[:TAGS])
     attributes = {
         "harness.run_id": run_id,
         "harness.agent": labels.agent,
@@ -80,8 +80,8 @@ def of_run(run_id: str, labels: Labels, start: Started) -> dict[str, Any]:
         "harness.origin": labels.origin,
         "harness.fingerprint": start.fingerprint,
         "gen_ai.request.model": start.model,
-        "gen_ai.conversation.id": _text(start.conversation, TEXT_LIMIT),
-        "harness.user": _text(start.user, TEXT_LIMIT),
+        "gen_ai.conversation.id": _name(start.conversation, TEXT_LIMIT),
+        "harness.user": _name(start.user, TEXT_LIMIT),
         "harness.tags": tags,
     }
     for tag in tags:
@@ -136,8 +136,8 @@ def _text(text: str, limit: int = CONTENT_LIMIT) -> str:
     return _cut(redact(text[: limit + CONTENT_LIMIT]), limit)
 
 
-def _name(text: str) -> str:
-    return _text(text, 100)
+def _name(text: str, limit: int = 100) -> str:
+    return _cut(identifier(text), limit)
 
 
 def _capped(value: Any) -> Any:
