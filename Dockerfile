@@ -8,6 +8,6 @@ USER harness
 ENV HARNESS_HOME=/journal PYTHONUNBUFFERED=1
 
 WORKDIR /app
-COPY examples examples
+COPY --chown=harness examples examples
 ENTRYPOINT ["harness"]
 CMD ["--help"]

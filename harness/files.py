@@ -4,17 +4,18 @@ import os
 import tomllib
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, AnyStr
 
 from harness.errors import UsageError
 
 LARGEST_SETTINGS_FILE = 1_000_000
+PIECE = 1 << 16
 
 
 def read_text(path: Path, limit: int = LARGEST_SETTINGS_FILE) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limit + 1)
+            text = read_at_most(file, limit + 1)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -24,6 +25,14 @@ def read_text(path: Path, limit: int = LARGEST_SETTINGS_FILE) -> str:
     if "\0" in text:
         raise UsageError(f"{path} is not UTF-8 text, since it holds a NUL character: save it as UTF-8.")
     return text
+
+
+def read_at_most(file: IO[AnyStr], most: int) -> AnyStr:
+    """`file.read(most)` would reserve that much memory, however small the file."""
+    pieces = [file.read(min(most, PIECE))]
+    while len(pieces[-1]) == PIECE:  # a terminal says only once that its input has ended
+        pieces.append(file.read(min(most - PIECE * len(pieces), PIECE)))
+    return pieces[0][:0].join(pieces)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -95,7 +95,8 @@ class Variant(BaseModel):
         path = Path(source)
         if not path.suffix and not path.is_file():
             raise UsageError(f"There is no variant {str(source)!r}. {suggest(source, SHIPPED)}")
-        values = read_toml(path)
+        if not (values := read_toml(path)):
+            raise UsageError(f'{path} is empty: it sets nothing. For the default policy, write extends = "default".')
         base = str(values.pop("extends", "default")).strip().lower()
         try:
             if base not in SHIPPED:

@@ -13,6 +13,12 @@ def load(content):
     return Variant.load("mine.toml")
 
 
+@pytest.mark.parametrize("content", ["", "\ufeff \r\n", "# max_steps = 3\n"])
+def test_a_file_that_sets_nothing_is_refused(content):
+    with pytest.raises(UsageError, match=r"mine\.toml is empty"):
+        load(content)
+
+
 def test_a_variant_with_nothing_set_is_the_default():
     assert Variant() == Variant.load("default")
     assert (

@@ -23,6 +23,8 @@ CLOSING_SECONDS = 2
 def viewing(journal: Journal, host: str, port: int, trace_link: Callable[[str], str]) -> Iterator[str]:
     """Serves from a thread, and yields the address to open."""
     token = os.environ.get(TOKEN, "").strip()
+    if TOKEN in os.environ and not token:
+        raise UsageError(f"The viewer's token is blank: set {TOKEN} to a secret, or unset it to serve without one.")
     guard(token)
     family, address = _resolve(host)
     is_public = not ip_address(address).is_loopback

@@ -7,6 +7,7 @@ import httpx
 import pytest
 from viewed import run, viewer
 
+from harness import UsageError
 from harness.web.guard import Access
 from support.cli import finish, harness, started
 from support.exporter import serving
@@ -52,8 +53,15 @@ def test_with_a_token_every_request_needs_it_and_nothing_prints_it():
 
 
 def test_a_public_address_without_a_token_is_refused():
-    refused = harness("serve", "--host", "0.0.0.0", "--port", 0, "--metrics-port", 0, env={"HARNESS_VIEWER_TOKEN": " "})
+    refused = harness("serve", "--host", "0.0.0.0", "--port", 0, "--metrics-port", 0)
     assert "set HARNESS_VIEWER_TOKEN" in refused.complaint
+
+
+@pytest.mark.parametrize("token", ["", " \n"])
+def test_a_blank_token_is_refused_on_loopback_too(monkeypatch, token):
+    monkeypatch.setenv("HARNESS_VIEWER_TOKEN", token)
+    with pytest.raises(UsageError, match="token is blank"), viewer():
+        pass
 
 
 def test_the_viewers_port_in_use_is_named():

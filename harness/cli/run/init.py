@@ -35,15 +35,19 @@ def init(
     files = {name: (_STARTER / name).read_text("utf-8") for name in ("agent.py", "harness.toml", "suite.csv")}
     settings = {"model": model or "qwen3", "base_url": base_url or (None if model else "http://localhost:11434/v1")}
     files["harness.toml"] += "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in settings.items() if v)
-    files |= _stack()
+    files |= (stack := _stack())
     if taken := [name for name in files if (folder / name).exists()]:
         raise UsageError(f"{folder / taken[0]} exists already, so nothing was written. Choose an empty folder.")
     if not (folder / ".gitignore").exists():
         files[".gitignore"] = ".harness/\n.env\n__pycache__/\n"
+    new_folders = {each for name in stack for each in Path(name).parents[:-1] if not (folder / each).exists()}
     try:
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, "utf-8", newline="\n")
+        # The containers read these as users of their own, whatever the umask. They hold no secret.
+        for each, readable in (dict.fromkeys(new_folders, 0o055) | dict.fromkeys(map(Path, stack), 0o044)).items():
+            (folder / each).chmod((folder / each).stat().st_mode | readable)
     except OSError as error:
         raise UsageError(f"{error.filename} cannot be written: {error.strerror}.") from None
     print(plain(f"Wrote agent.py, harness.toml, suite.csv and the stack to {folder.resolve()}."), _NEXT, sep="\n")

@@ -10,6 +10,7 @@ from harness.analysis.find import conversation_so_far
 from harness.cli.options import AsJson, Debug, with_agent_options
 from harness.cli.terminal import complain, reserve_stdout
 from harness.errors import UsageError
+from harness.files import read_at_most
 
 if TYPE_CHECKING:
     from harness.cli.settings import Settings
@@ -54,7 +55,7 @@ def run(
 def read_task(argument: str) -> str:
     if argument != "-":
         return argument
-    content = sys.stdin.buffer.read(LARGEST_TASK + 1)
+    content = read_at_most(sys.stdin.buffer, LARGEST_TASK + 1)
     if len(content) > LARGEST_TASK:
         raise UsageError(f"The task on standard input is larger than {LARGEST_TASK:,} bytes.")
     try:

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from harness.errors import ToolError
+from harness.files import read_at_most
 from harness.tools.builtin.folder import LARGEST_FILE, Folder, refusing_os_errors
 from harness.tools.declare import Tool, tool
 
@@ -57,7 +58,7 @@ def _text(path: Path, name: str) -> str:
     if not stat.S_ISREG(mode):  # opening a pipe would wait for ever
         raise ToolError(f"{name} is a folder. Use list_files." if stat.S_ISDIR(mode) else f"{name} is not a text file.")
     with path.open("rb") as file:
-        data = file.read(LARGEST_FILE + 1)
+        data = read_at_most(file, LARGEST_FILE + 1)
     if len(data) > LARGEST_FILE:
         raise ToolError(f"{name} is larger than {LARGEST_FILE:,} bytes.")
     text = data.decode("utf-8-sig", errors="replace")
