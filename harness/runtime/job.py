@@ -57,7 +57,7 @@ def new_job(
         clean(task),
         new_id() if run_id is None else checked_id("run id", run_id),
         run_id is not None,
-        _label("user", user) or (caller.user if (caller := current_call.get()) else ""),
+        label("user", user) or (caller.user if (caller := current_call.get()) else ""),
         _tags(tags or ()),
         "" if conversation is None else checked_id("conversation's name", conversation),
         **others,
@@ -83,13 +83,13 @@ def checked_id(what: str, name: object) -> str:
 def _tags(tags: Tags) -> tuple[str, ...]:
     if isinstance(tags, Mapping):
         tags = [f"{key}={value}" for key, value in tags.items()]
-    listed = tuple(filter(None, (_label("tag", tag) for tag in ([tags] if isinstance(tags, str) else tags))))
+    listed = tuple(filter(None, (label("tag", tag) for tag in ([tags] if isinstance(tags, str) else tags))))
     if len(listed) > MOST_TAGS:
         raise UsageError(f"A run can have at most {MOST_TAGS} tags.")
     return listed
 
 
-def _label(what: str, value: object) -> str:
+def label(what: str, value: object) -> str:
     text = "" if value is None else str(value)
     if len(text) > LONGEST_LABEL:
         raise UsageError(f"A {what} can be at most {LONGEST_LABEL} characters long.")

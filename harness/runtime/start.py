@@ -69,7 +69,7 @@ def reserve(journal: Journal, row: RunRow) -> RunLog:
         return journal.reserve(row)
     except RunTaken as error:
         if not (other := journal.get(row.run_id)):
-            raise UsageError(f"The conversation {row.conversation} is busy.") from error
+            raise UsageError(f"The conversation {row.conversation} is busy." if row.conversation else error) from error
         if not (other.alive or other.parent_run or other.forgotten or journal.has_begun(other.run_id)):
             return take_over(journal, other)  # its process died before it had done anything
         raise UsageError(str(error)) from error

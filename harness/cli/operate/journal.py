@@ -9,7 +9,7 @@ from harness.analysis.find import existing_journal, find_run, parse_time, requir
 from harness.cli.terminal import plain
 from harness.display.events import count
 from harness.errors import UsageError
-from harness_telemetry.journal import RunFilter, connect, locate
+from harness_telemetry.journal import connect, locate
 from harness_telemetry.redaction import clean
 
 
@@ -50,16 +50,25 @@ def forget(
     conversation: Annotated[str | None, Option(metavar="NAME", help="Every run of this conversation.")] = None,
     user: Annotated[str | None, Option(metavar="ID", help="Every run for this user.")] = None,
 ) -> None:
-    """Erase the content of a run, a conversation or a user for good, with its forks and later turns."""
+    """Erase the content of a run, a conversation or a user for good, with the runs that copy it."""
+    from harness.runtime.job import label
     from harness_telemetry.journal.forget import forget
 
     if sum(map(bool, (run, conversation, user))) != 1:
         raise UsageError("Name one thing to forget: a run, --conversation or --user.")
-    matching = RunFilter(conversation=clean(conversation or "") or None, user_id=clean(user or "") or None)
     journal = find_run(run).journal if run else required_journal()
-    runs = [journal.find(clean(run))] if run else journal.runs(matching)
-    erased = forget(journal, runs)
-    if not erased:
+    if run:
+        done = forget(journal, "run_id", journal.find(clean(run)).run_id)
+    else:
+        done = forget(journal, "user_id" if user else "conversation", label("user", user or conversation))
+    if not done.erased:
         raise UsageError(f"The journal {journal.database.name} has no such runs, or has forgotten them already.")
-    print(f"Erased the content of {count(len(erased), 'run')}. Their counts and timings stay.")
-    print(_OUT_OF_REACH, "Their traces:", *(plain(each.trace_id) for each in erased if each.trace_id), sep="\n")
+    print(f"Erased the content of {count(len(done.erased), 'run')}. Their counts and timings stay.")
+    for heading, runs in (
+        ("Other users' runs among them, such as later turns of a conversation, which held a copy:", done.of_others),
+        ("Unfinished runs among them, which are now cancelled:", done.closed),
+        ("Not erased, but begun while their tools or checks ran, perhaps from a thread of those:", done.doubtful),
+    ):
+        if runs:
+            print(heading, *(plain(f"- {each.run_id}") for each in runs), sep="\n")
+    print(_OUT_OF_REACH, "Their traces:", *(plain(each.trace_id) for each in done.erased if each.trace_id), sep="\n")

@@ -14,6 +14,8 @@ from harness_telemetry.journal.errors import JournalError, RunTaken
 from harness_telemetry.journal.rows import INSERT_RUN, RUN_COLUMNS, RunRow, decode_event, places, this_process
 from harness_telemetry.journal.writer import IDS_AT_ONCE, RunLog, Writer
 
+_ERASED = "SELECT 1 FROM runs WHERE run_id = ? AND forgotten = 1"
+
 
 @dataclass(frozen=True)
 class RunFilter:
@@ -61,6 +63,8 @@ class Journal:
         """Own a run whose id, or place in a conversation, somebody else might want too."""
         log = self.begin(row)
         with self.database.transaction() as transaction:
+            if transaction.execute(_ERASED, (row.parent_run,)).fetchall():
+                raise RunTaken(f"The content of run {row.parent_run} was erased.")
             if not transaction.execute(INSERT_RUN, astuple(row)).rowcount:
                 raise RunTaken(f"The journal already has a run {row.run_id}: resume it, or choose another id.")
         log.stored = True
