@@ -11,7 +11,7 @@ def awaits_approval(state: State, recorder: Recorder, executor: ToolExecutor) ->
     """The tools whose calls are undecided. While there is one, no call of the reply runs, so their order holds."""
     transcript, decisions, undecided = state.transcript, state.progress.decisions, []
     for result_id, call in list(transcript.waiting.items()):
-        tool, decided = executor.tools.get(call.name), decisions.get(result_id)
+        tool, decided = executor.tool_for(call), decisions.get(result_id)
         if decided and decided.status == "denied":
             why = f" The reason: {decided.detail}" if decided.detail else ""
             executor.answer(result_id, Attempt("denied", f"This call was not run: the user denied it.{why}"))

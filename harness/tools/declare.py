@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-import re
+import json
+import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, overload
@@ -12,13 +13,17 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from harness.errors import ToolError, UsageError, suggest
 from harness.tools import results
 from harness.tools.context import ActiveCall
+from harness.tools.given import GivenSchema, Mismatch
 from harness.tools.invoke import invoke, is_async
+from harness.tools.layers import layers_of, name_of
+from harness.tools.names import UNNAMED_PARTIAL, wire_name
+from harness.tools.present import Presenter
+from harness.tools.repair import repaired
 from harness.tools.results import Attempt
-from harness.tools.signature import GivenSchema, Signature, explain
+from harness.tools.signature import Signature, explain
+from harness.tools.values import InvalidResult, OutOfTime, Reader
 from harness_telemetry.messages import ToolSpec
 from harness_telemetry.redaction import clean
-
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class Options(TypedDict, total=False):
@@ -44,21 +49,30 @@ class Tool:
 
     function: Callable[..., Any]
     options: Options
+    alias = ""  # another name that calls may use
 
     def __init__(self, function: Callable[..., Any], **options: Unpack[Options]) -> None:
         if isinstance(function, Tool):
             options, function = function.options | options, function.function
         if not callable(function):
             raise UsageError(f"A tool must be a function, and {function!r} is not.")
+        is_partial = isinstance(function, functools.partial)
+        if is_partial and not (options.get("name") or hasattr(function, "__name__")):
+            self.alias = UNNAMED_PARTIAL
+        if is_partial and (inner := next((each for each in layers_of(function) if isinstance(each, Tool)), None)):
+            options = inner.options | options  # fixing an argument must not shed the tool's approval
         functools.update_wrapper(self, function, updated=())
         self.function, self.options = function, options
-        self.name = options.get("name") or getattr(function, "__name__", type(function).__name__)
-        _check(self.name, options)
+        self.declared_name = options.get("name") or name_of(function)
+        if self.declared_name == "<lambda>" and self.alias:
+            self.declared_name = self.alias
+        _check(self.declared_name, options)
+        self.name = wire_name(self.declared_name)
         schema, fallback = options.get("parameters"), options.get("fallback")
-        self._signature = Signature(function, self.name) if schema is None else GivenSchema(schema)
+        self._signature = Signature(function, self.name) if schema is None else GivenSchema(function, dict(schema))
         self._threaded = options.get("threaded", True) and not is_async(function)
         self._returns = _adapter(self.name, options.get("returns"))
-        self.fallback = tool(fallback) if callable(fallback) else fallback
+        self.fallback: Tool | str | None = tool(fallback) if callable(fallback) else fallback and clean(fallback)
         self.spec = ToolSpec(
             self.name,
             clean(options.get("description") or self._signature.description),
@@ -66,7 +80,7 @@ class Tool:
             idempotent=options.get("idempotent", False),
             polling=options.get("polling", False),
             max_result_tokens=options.get("max_result_tokens"),
-            examples=tuple(map(results.as_text, options.get("examples", ()))),
+            examples=tuple(map(Reader().text, options.get("examples", ()))),
         )
         if not self.spec.description:
             warnings.warn(f"The tool {self.name} has no description: give it a docstring.", stacklevel=3)
@@ -87,9 +101,16 @@ class Tool:
             self._signature.bind(arguments, context)
         except ValidationError as error:
             return _misnamed(error, self.spec) or f"{explain(error)}."
+        except Mismatch as error:
+            return str(error)
         except Exception as error:  # from a validator of the user's own
             return f"{type(error).__name__}: {error}."
         return ""
+
+    def repairs(self, arguments: str) -> int:
+        """How many of these arguments are used in another JSON type than they came in."""
+        signature = vars(self).get("_signature")  # a tool that plays results back has none
+        return len(repaired(json.loads(arguments), signature.exact)[1]) if signature else 0
 
     def needs_approval(self, arguments: str, context: ActiveCall) -> bool:
         rule = self.options.get("approval", False)
@@ -97,36 +118,36 @@ class Tool:
             return False
         try:
             positional, named = self._signature.bind(arguments, context)
-            return not callable(rule) or bool(rule(*positional, **_those_taken_by(rule, named)))
+            if not callable(rule):
+                return True
+            verdict = rule(*positional, **_those_taken_by(rule, self._signature.fixed | named, len(positional)))
+            if inspect.isawaitable(verdict):
+                if inspect.iscoroutine(verdict):
+                    verdict.close()
+                warnings.warn(
+                    f"The approval rule of {self.name} gave an awaitable, so approval is asked.", stacklevel=1
+                )
+            return bool(verdict)
         except Exception:  # a broken rule must not let a call through
             return True
 
     async def attempt(self, arguments: str, context: ActiveCall, seconds: float, formats: bool) -> Attempt:
         positional, named = self._signature.bind(arguments, context)
-        returned = await invoke(lambda: self.function(*positional, **named), self._threaded, seconds)
-        if returned is None:
+        reader, formatter = Reader(time.monotonic() + seconds), self.options.get("formatter") if formats else None
+        present = Presenter(reader, self._returns, self.options.get("validator"), formatter).present
+        try:
+            returned = await invoke(lambda: present(self.function(*positional, **named)), self._threaded, seconds)
+        finally:
+            reader.deadline = 0
+        if returned is None or isinstance(returned.crash, OutOfTime):
             return results.timed_out(self.name, seconds, writes=not self.spec.idempotent)
+        if isinstance(returned.crash, InvalidResult):
+            return results.invalid_result(self.name, str(returned.crash))
         if isinstance(returned.crash, ToolError):
             return Attempt("refused", f"Refused: {clean(str(returned.crash))}")
         if returned.crash is not None:
             return results.crashed(self.name, returned.crash, arguments)
-        try:
-            return self._present(returned.value, formats)
-        except ValidationError as error:
-            return results.invalid_result(self.name, explain(error))
-        except Exception as error:
-            return results.invalid_result(self.name, f"{type(error).__name__}: {error}")
-
-    def _present(self, value: Any, formats: bool) -> Attempt:
-        if self._returns:
-            value = self._returns.validate_python(value)
-        validator, formatter = self.options.get("validator"), self.options.get("formatter")
-        if validator and (verdict := validator(value)) is not None and not verdict:
-            return results.invalid_result(self.name, "its validator rejected it.")
-        text = results.as_text(formatter(value) if formatter and formats else value)
-        if len(text) > results.LONGEST_RESULT:
-            return results.invalid_result(self.name, f"it is longer than {results.LONGEST_RESULT:,} characters.")
-        return Attempt("ok", text)
+        return Attempt("ok", returned.value)
 
 
 @overload
@@ -141,8 +162,12 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[Option
 
 
 def _check(name: str, options: Options) -> None:
-    if not _NAME.fullmatch(name):
-        raise UsageError(f"A tool's name is 1 to 64 letters, digits, _ or -, and {name!r} is not. Give name=.")
+    if not isinstance(name, str) or not name.strip() or name == "<lambda>":
+        raise UsageError(f"A tool needs a name, and {name!r} is none. Give name=.")
+    if not isinstance(options.get("parameters"), Mapping | None):
+        raise UsageError(f"The parameters of the tool {name} must be a JSON schema, as a dict.")
+    if not (callable(fallback := options.get("fallback")) or isinstance(fallback, str | None)):
+        raise UsageError(f"The fallback of the tool {name} must be a tool or text.")
     if unknown := options.keys() - Options.__annotations__.keys():
         key = min(unknown)
         raise UsageError(f"A tool has no option {key!r}. {suggest(key, Options.__annotations__)}")
@@ -165,10 +190,11 @@ def _misnamed(error: ValidationError, spec: ToolSpec) -> str:
     return f'It has no parameter "{unknown[0][0]}". {takes}'
 
 
-def _those_taken_by(rule: Callable[..., Any], named: dict[str, Any]) -> dict[str, Any]:
+def _those_taken_by(rule: Callable[..., Any], named: dict[str, Any], positional: int) -> dict[str, Any]:
     taken = inspect.signature(rule).parameters
     takes_all = any(each.kind == each.VAR_KEYWORD for each in taken.values())
-    return {name: value for name, value in named.items() if takes_all or name in taken}
+    filled = [name for name in list(taken)[:positional] if taken[name].kind == inspect.Parameter.POSITIONAL_OR_KEYWORD]
+    return {name: value for name, value in named.items() if (takes_all or name in taken) and name not in filled}
 
 
 def _adapter(name: str, returns: Any) -> TypeAdapter[Any] | None:

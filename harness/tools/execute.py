@@ -16,7 +16,7 @@ from harness.variant import Variant
 from harness_telemetry.events import FellBack, ToolCalled, WriteBegan
 from harness_telemetry.messages import Call, Message
 from harness_telemetry.recorder import Recorder
-from harness_telemetry.redaction import REDACTED
+from harness_telemetry.redaction import REDACTED, clean
 from harness_telemetry.vocabulary import TOOL_FAULTS, UNKNOWN_TOOL
 
 MOST_CALLS = 128  # in one reply
@@ -51,6 +51,12 @@ class ToolExecutor:
                 self.answer(result_id, results.interrupted("unknown", True) if began else _STOPPED)
             raise
 
+    def tool_for(self, call: Call) -> Tool | None:
+        if call.name in self.tools:
+            return self.tools[call.name]
+        known_so = [each for each in self.tools.values() if each.alias == call.name]
+        return known_so[0] if len(known_so) == 1 else None
+
     def refuse_redacted_calls(self) -> None:
         """A call that comes from the journal has lost its secrets, and must not run with a placeholder for one."""
         transcript = self.state.transcript
@@ -64,7 +70,7 @@ class ToolExecutor:
         reads = []
         try:
             for result_id, call in list(self.state.transcript.waiting.items()):
-                if not _writes(self.tools.get(call.name)):
+                if not _writes(self.tool_for(call)):
                     reads.append(asyncio.ensure_future(self._run_call(result_id)))
                 elif self._has_write_in_doubt():
                     self.answer(result_id, results.not_run("skipped", "the outcome of an earlier write is unknown"))
@@ -81,12 +87,12 @@ class ToolExecutor:
     def answer(self, result_id: int, attempt: Attempt) -> None:
         """Give a call its result without running anything."""
         call = self.state.transcript.calls[result_id]
-        with self.recorder.scope(_event(self.tools.get(call.name), call, result_id)) as event:
+        with self.recorder.scope(_event(self.tool_for(call), call, result_id)) as event:
             self._settle(event, attempt)
 
     async def _run_call(self, result_id: int) -> None:
         call = self.state.transcript.calls[result_id]
-        tool = self.tools.get(call.name)
+        tool = self.tool_for(call)
         if result_id in self.state.transcript.begun:
             self.answer(result_id, results.interrupted("unknown", writes=True))
         elif tool is None:
@@ -102,6 +108,7 @@ class ToolExecutor:
             if objection := call.problem or tool.objection(call.arguments, context):
                 self._settle(event, results.invalid_arguments(tool.name, objection))
                 return event
+            event.repairs = tool.repairs(call.arguments)
             self.budget.lent[result_id], token = context.accounts[0], current_call.set(context)
             try:
                 self._settle(event, await self._attempts(tool, call, context, event))
@@ -153,7 +160,7 @@ class ToolExecutor:
         event.messages, event.result_tokens = (message,), message.tokens
 
     def _result(self, call: Call, result_id: int, text: str) -> Message:
-        return self.counter.new_message("tool", text, id=result_id, call_id=call.id, tool=call.name)
+        return self.counter.new_message("tool", clean(text), id=result_id, call_id=call.id, tool=call.name)
 
     def _has_write_in_doubt(self) -> bool:
         finished = self.state.progress.steps[-1].results.values()

@@ -5,11 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
 from harness_telemetry.redaction import clean, sentence
 
-LONGEST_RESULT = 50_000_000  # characters
 SHORTEST_MASKED_ARGUMENT = 4
 
 
@@ -19,18 +16,6 @@ class Attempt:
     text: str  # for the model
     error: str = ""
     note: str = ""  # for the span, and so free of arguments and results
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, bytes | bytearray):
-        value = value.decode(errors="replace")
-    elif value is not None and not isinstance(value, str):
-        try:
-            value = json.dumps(value, ensure_ascii=False, default=lambda each: to_jsonable_python(each, fallback=str))
-        except (TypeError, ValueError):  # keys that JSON cannot have, or a value that holds itself
-            value = str(value)
-    # Providers refuse an empty message.
-    return clean(value) if value and not value.isspace() else "(no output)"
 
 
 def crashed(tool: str, crash: BaseException, arguments: str) -> Attempt:

@@ -185,6 +185,7 @@ class ToolCalled(Event):
     result_id: int = 0
     writes: bool = False
     attempts: int = 0
+    repairs: int = 0  # arguments that came in the wrong JSON type
     result_tokens: int = 0
     # What agents that the tool called have spent.
     input_tokens: int = 0

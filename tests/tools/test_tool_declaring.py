@@ -182,8 +182,8 @@ def takes_a_typo(trip: "Trpi"):  # noqa: F821
     ("tools", "named"),
     [
         (lambda: [search, tool(book, name="search")], "search"),
-        (lambda: [tool(search, name="two words")], "two words"),
-        (lambda: [tool(search, name="x" * 65)], "64"),
+        (lambda: [tool(search, name=" ")], "name="),
+        (lambda: [lambda: 1], "name="),
         (lambda: [tool(search, timeout=0)], "timeout"),
         (lambda: [tool(search, max_result_tokens=0)], "max_result_tokens"),
         (lambda: [takes_a_shelf], "takes_a_shelf"),

@@ -1,25 +1,19 @@
 """The servers of one run, and their tools under names that providers accept."""
 
 import asyncio
-import hashlib
-import json
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from harness.tools.context import ActiveCall
 from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
-from harness_telemetry.redaction import clean_all
+from harness.tools.names import LONGEST_NAME, plain_name, with_digest
 
 if TYPE_CHECKING:
     from mcp import types
 
     from harness.tools.mcp.connection import Connection
-
-LONGEST_NAME = 64
 
 
 class StartFailure(Exception):
@@ -58,14 +52,6 @@ class Toolbox:
             raise cancellation
 
 
-class _ServersTool(Tool):
-    def objection(self, arguments: str, context: ActiveCall) -> str:
-        """Only what no server would take. Types are left to the server, which may well accept "5" for 5."""
-        given, required = json.loads(arguments), self.spec.parameters.get("required")
-        missing = [f'"{name}"' for name in required if str(name) not in given] if isinstance(required, list) else []
-        return f"It needs {', '.join(missing)}." if missing else ""
-
-
 def _named(offers: "list[tuple[Connection, types.Tool]]", taken: Collection[str]) -> dict[str, Tool]:
     uses = Counter([*taken, *(_acceptable(listed.name) for _, listed in offers)])
     tools: dict[str, Tool] = {}
@@ -74,30 +60,25 @@ def _named(offers: "list[tuple[Connection, types.Tool]]", taken: Collection[str]
         if uses[name] > 1:
             name = _acceptable(f"{server}_{listed.name}")
             while uses[name]:
-                name = _with_digest(name, f"{server}/{listed.name}/{name}")
+                name = with_digest(name, f"{server}/{listed.name}/{name}")
             uses[name] += 1
         tools[name] = _tool(connection, listed, name)
     return tools
 
 
 def _acceptable(name: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    plain = plain if re.match("[A-Za-z_]", plain) else f"_{plain}"
-    return plain if len(plain) <= LONGEST_NAME else _with_digest(plain, name)
-
-
-def _with_digest(name: str, identity: str) -> str:
-    return f"{name[: LONGEST_NAME - 7]}_{hashlib.sha256(ascii(identity).encode()).hexdigest()[:6]}"
+    plain = plain_name(name)
+    return plain if len(plain) <= LONGEST_NAME else with_digest(plain, name)
 
 
 def _tool(connection: "Connection", listed: "types.Tool", name: str) -> Tool:
     hints, server = listed.annotations, connection.server
     only_reads = bool(hints and hints.read_only_hint)
-    return _ServersTool(
+    return Tool(
         partial(connection.call, listed.name, only_reads),
         name=name,
         description=(listed.description or "").strip() or listed.title or listed.name or name,
-        parameters=clean_all({key: value for key, value in listed.input_schema.items() if key != "$schema"}),
+        parameters=listed.input_schema,
         idempotent=only_reads or bool(hints and hints.idempotent_hint),
         approval=server.approval and not only_reads,
         timeout=server.timeout,

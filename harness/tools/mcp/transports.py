@@ -13,6 +13,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import JSONRPCError
 
+from harness.tools.mcp.listing import mend_listing
 from harness.tools.mcp.processes import Family
 from harness.tools.mcp.server import McpServer
 from harness_telemetry.redaction import redact, sentence
@@ -42,7 +43,7 @@ class Stdio:
         )
         async with stdio_client(parameters, self._log) as (read, write):
             try:
-                yield _Redacted(read), write
+                yield _Mended(read), write
             finally:
                 self._family.note_members()
 
@@ -72,7 +73,7 @@ class Http:
             ) as client,
             streamable_http_client(self._server.url or "", http_client=client, keep_open_on_network_error=True) as ends,
         ):
-            yield _Redacted(ends[0]), ends[1]
+            yield _Mended(ends[0]), ends[1]
 
     async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
@@ -86,8 +87,8 @@ class Http:
         """Nothing outlasts `open`."""
 
 
-class _Redacted(ObjectReceiveStream[Any]):
-    """The SDK copies a server's error message to a span of its own, so keys must be gone before it reads one."""
+class _Mended(ObjectReceiveStream[Any]):
+    """Before the SDK reads a message: it copies an error's text, keys included, to a span of its own."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -96,6 +97,7 @@ class _Redacted(ObjectReceiveStream[Any]):
         item = await self._stream.receive()
         if isinstance(message := getattr(item, "message", None), JSONRPCError):
             message.error.message = redact(message.error.message)
+        mend_listing(getattr(message, "result", None))
         return item
 
     async def aclose(self) -> None:

@@ -50,6 +50,8 @@ class MetricSink:
                     _measure_model_call(event, add)
                 case ToolCalled():
                     add(names.TOOL_SECONDS, event.seconds, event.tool)
+                    if event.repairs:
+                        add(names.REPAIRS, event.repairs)
                 case Reduction():
                     add(names.SAVED, max(event.tokens_before - event.tokens_after, 0), event.KIND.partition(".")[2])
                 case Dequeued():

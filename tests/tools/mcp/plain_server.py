@@ -30,6 +30,13 @@ TOOLS = {
     "a/b": READS,
     "9 " + "long" * 30: READS,
 }
+SLOPPY = [
+    {"inputSchema": {}},
+    {},
+    {"inputSchema": None, "outputSchema": {}},
+    {"inputSchema": {"type": "dict", "properties": [], "required": True}},
+    {"inputSchema": {"properties": {"x": "string", "y": None}}, "description": 7, "annotations": "none"},
+]
 PAGE = 5
 MEDIA = [
     {"type": "image", "data": "AAAA", "mimeType": "image/png"},
@@ -86,6 +93,8 @@ def page(start):
         {"name": name, "inputSchema": {"type": "object", **schemas.get(name, {})}, "annotations": hints}
         for name, hints in list(TOOLS.items())[start : start + PAGE]
     ]
+    if "sloppy" in sys.argv and not start:
+        tools += [{"name": f"odd{index}", **entry} for index, entry in enumerate(SLOPPY)] + [{"description": "?"}]
     has_more = start + PAGE < len(TOOLS) or "endless" in sys.argv
     return {"result": {"tools": tools, **({"nextCursor": str(start + PAGE)} if has_more else {})}}
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from plain import noted, plain
-from plain_server import TOOLS
+from plain_server import SLOPPY, TOOLS
 
 from support.provider import call
 from support.telemetry import events, journal_bytes, span_text
@@ -97,3 +97,14 @@ async def test_secrets_stay_out_of_the_record_and_ours_stay_away_from_the_server
     assert events(result.run_id)
     assert b"Europe/Lisbon" in journal_bytes(home)
     assert "opensesame" not in f"{journal_bytes(home)} {span_text(observed.spans())} {server}"
+
+
+async def test_a_tool_with_a_bad_schema_works_and_so_do_the_others(serve, agent_on):
+    odd = [f"odd{index}" for index in range(len(SLOPPY))]
+    provider = serve([*map(call, odd), call("echo", {"text": 5}), call("echo", {"text": {}})], "done")
+    await agent_on(provider, mcp_servers=plain("sloppy")).run("Go.")
+    assert provider.requests[1].results == [
+        *(f"ran {name}" for name in odd),
+        "5",
+        "Error: echo was not run. text: {} is not of type 'string'. Call it again.",
+    ]
