@@ -1,8 +1,8 @@
 """Branches a recorded run before one of its steps, and runs on from there."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -14,7 +14,7 @@ from harness.result import Result
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import job_of
 from harness.runtime.runner import run_job
-from harness.runtime.start import StartingPoint, reserve, row_of
+from harness.runtime.start import StartingPoint, claim, reserve, row_of
 from harness.state import State
 from harness_telemetry.events import Edited, Event, ModelCalled, Started, Stepped, ToolCalled
 from harness_telemetry.journal import Journal, RunRow
@@ -87,6 +87,6 @@ async def fork(
     job.task = texts.get(state.transcript.task.id, job.task)
     config.graded(job.case)
     row = structs.replace(row_of(config, job), parent_run=point.run.run_id, parent_seq=point.seq)
-    log = await asyncio.to_thread(reserve, point.journal, row)
+    log = await claim(partial(reserve, point.journal, row, point.run), config.variant.deadline_seconds)
     follows = next(each for each in reversed(point.before) if isinstance(each, Started))
     return await run_job(config, job, StartingPoint(row.labels, log, state, False, False, follows, edit))

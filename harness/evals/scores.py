@@ -37,4 +37,4 @@ def score(
     event.detail = "" if run.forgotten else clean(comment)
     if not passed:
         event.error, event.note = "check_failed", f"The answer failed the check {event.check}."
-    record_after_end(sinks, sinks.journal, run, event)
+    record_after_end(sinks, sinks.journal, run, [event])

@@ -1,6 +1,5 @@
 """One delivery of a task to a worker. The journal says whether the run begins, goes on, or is over."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,11 +14,11 @@ from harness.runtime.job import Job
 from harness.runtime.resume import reopen, stored_result
 from harness.runtime.router import Router
 from harness.runtime.runner import run_job
-from harness.runtime.start import StartingPoint, row_of, whole_lineage
+from harness.runtime.start import StartingPoint, claim, row_of, whole_lineage
 from harness.state import State
 from harness_telemetry.events import Dequeued, Terminated
 from harness_telemetry.journal import Journal, RunRow, RunTaken
-from harness_telemetry.journal.takeover import give_up, take_over
+from harness_telemetry.journal.takeover import give_up, reserve, take_over
 from harness_telemetry.vocabulary import Outcome
 
 MOST_TAKEOVERS = 10  # past this, the task itself is probably what kills its workers
@@ -39,7 +38,7 @@ class Delivery:
     is_final: bool = True
 
     async def run(self) -> Result:
-        opened = await asyncio.to_thread(self._open)
+        opened = await claim(self._open, None)
         if isinstance(opened, Result):
             return opened
         config, job, start = opened
@@ -62,7 +61,7 @@ class Delivery:
         config.graded(job.case)
         if not (row := journal.get(order.run_id)):
             row = structs.replace(row_of(config, job), queued=self.ticket)
-            return config, job, self._marked(StartingPoint(row.labels, journal.reserve(row), State()), "submit")
+            return config, job, self._marked(StartingPoint(row.labels, reserve(journal, row), State()), "submit")
         # A worker that froze before it began must not wake up and take the run from its successor.
         if row.queued > self.ticket or (row.alive and not row.queued):
             raise RunTaken(f"Run {row.run_id} has another owner.")

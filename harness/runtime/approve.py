@@ -14,16 +14,21 @@ from harness_telemetry.vocabulary import Outcome
 
 def decide(sinks: Sinks, journal: Journal, run: RunRow, approved: bool, reason: str, call: int | None) -> list[Pending]:
     """Without `call`, it decides them all. Returns those that it decided."""
+    status, detail = "approved" if approved else "denied", clean(reason[:4000])
     if run.outcome != Outcome.PAUSED:
         raise UsageError(f"Run {run.run_id} is not waiting for approval.")
-    chosen = [each for each in pending_in(State.of(whole_lineage(journal, run))) if call in (None, each.call)]
-    if not chosen:
-        raise UsageError(f"Run {run.run_id} has no undecided call{f' {call}' if call else '. Resume it'}.")
-    for each in chosen:
-        status = "approved" if approved else "denied"
-        event = Decided(tool=each.tool, result_id=each.call, status=status, detail=clean(reason[:4000]))
+    while True:
+        seen = whole_lineage(journal, run)
+        chosen = [each for each in pending_in(State.of(seen)) if call in (None, each.call)]
+        if not chosen:
+            raise UsageError(f"Run {run.run_id} has no undecided call{f' {call}' if call else '. Resume it'}.")
+        events = [Decided(tool=each.tool, result_id=each.call, status=status, detail=detail) for each in chosen]
         try:
-            record_after_end(sinks, journal, run, event)
+            record_after_end(sinks, journal, run, events, after=seen[-1].seq)
+            return chosen
         except RunTaken as error:
-            raise UsageError(f"Another process has decided on run {run.run_id}.") from error
-    return chosen
+            # A score, or a decision on another call, is no obstacle. But a later pause has calls that nobody saw.
+            if journal.find(run.run_id).epoch != run.epoch or not {*chosen} <= {
+                *pending_in(State.of(journal.lineage(run)))
+            }:
+                raise UsageError(f"Another process has decided on run {run.run_id}.") from error

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from harness.errors import UsageError
@@ -9,7 +10,7 @@ from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job, job_of
 from harness.runtime.runner import result_of, run_job
-from harness.runtime.start import StartingPoint, whole_lineage
+from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, whole_lineage
 from harness.state import State
 from harness_telemetry.events import Ended
 from harness_telemetry.journal import Journal, RunRow, RunTaken
@@ -23,13 +24,14 @@ async def resume(config: AgentConfig, run_id: str, **hooks: Any) -> Result:
         return await asyncio.to_thread(stored_result, config, journal, row)
     if row.alive:
         raise UsageError(f"Run {run_id} is still under way in a live process.")
-    job, start = await asyncio.to_thread(reopen, config, journal, row)
+    job, start = await claim(partial(reopen, config, journal, row), config.variant.deadline_seconds)
     return await run_job(config, replace(job, **hooks), start)
 
 
 def stored_row(config: AgentConfig, run_id: str) -> tuple[Journal, RunRow]:
     if not (journal := config.sinks.journal):
         raise UsageError("Runs are kept in the journal, which is switched off.")
+    journal.flush(JOURNAL_SECONDS)  # its ending may be on its way from this process
     if not (row := journal.get(run_id)):
         raise UsageError(f"The journal {journal.database.name} has no run {run_id!r}.")
     return journal, row
@@ -45,8 +47,6 @@ def reopen(config: AgentConfig, journal: Journal, row: RunRow, ticket: int = 0) 
     """Takes the run over, whoever holds it."""
     if row.origin == "import":
         raise UsageError(f"Run {row.run_id} was imported, so it can be replayed or forked, but not resumed.")
-    if row.conversation and (last := journal.last_in(row.conversation)) and last.run_id != row.run_id:
-        raise UsageError(f"The conversation {row.conversation} has gone on since run {row.run_id}. Fork it instead.")
     state = State.of(whole_lineage(journal, row))
     if not journal.has_begun(row.run_id):
         raise UsageError(f"Run {row.run_id} stopped before its task was recorded, and did nothing. Run it again.")

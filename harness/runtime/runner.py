@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
 from harness.runtime.listener import Listener
 from harness.runtime.loop import Loop
-from harness.runtime.start import StartingPoint, start_run
+from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, start_run
 from harness.state import State
 from harness.tools.context import ActiveCall
 from harness.tools.mcp.toolbox import StartFailure, Toolbox
@@ -32,7 +32,12 @@ logger = logging.getLogger("harness")
 async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = None) -> Result:
     # Servers stop after the ending is recorded, which one that is slow to stop must not put at risk.
     async with aclosing(Toolbox()) as toolbox, Listener(job.on_event, config.sinks) as listener:
-        config, counter = config.graded(job.case), (start and start.counter) or await counter_for(config.model)
+        try:
+            config, counter = config.graded(job.case), (start and start.counter) or await counter_for(config.model)
+        except BaseException:
+            if start and start.log:
+                start.log.release()
+            raise
         start = start or await start_run(config, job)
         state = start.state
         fold = partial(_fold_and_charge, state, job.caller) if job.caller else state.fold
@@ -51,12 +56,24 @@ async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = N
             except (asyncio.CancelledError, KeyboardInterrupt, SystemExit) as error:
                 end, interruption = ending.CANCELLED, error
             _record_end(end, job, state, recorder, root)
-        with suppress(JournalError):  # counted as lost telemetry; the answer is still good
-            await recorder.committed()
+        allowed = 0 if interruption else config.variant.deadline_seconds
+        await _wait_for_journal(
+            recorder, job, None if allowed is None else max(allowed - root.seconds, JOURNAL_SECONDS)
+        )
         if interruption:
             raise interruption
         result = result_of(config, job.run_id, recorder.trace_id, root)
         return replace(result, pending=pending_in(state)) if end.outcome == Outcome.PAUSED else result
+
+
+async def _wait_for_journal(recorder: Recorder, job: Job, seconds: float | None) -> None:
+    try:
+        async with asyncio.timeout(seconds):
+            await recorder.committed()
+    except JournalError:
+        pass  # it is counted as lost telemetry, and the answer is still good
+    except TimeoutError:
+        logger.warning("harness: run %s is not in the journal yet, which is locked or silent.", job.run_id)
 
 
 def result_of(config: AgentConfig | None, run_id: str, trace_id: str, ended: Ended) -> Result:

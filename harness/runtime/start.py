@@ -1,8 +1,14 @@
 """Becomes the owner of a run in the journal, and finds the state that it starts from."""
 
 import asyncio
+import contextvars
+import threading
 import time
+from collections.abc import Callable
+from concurrent import futures
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 from harness.errors import UsageError
 from harness.model.tokens import Counter
@@ -10,12 +16,17 @@ from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
 from harness.state import State
 from harness_telemetry.events import Event, Started
-from harness_telemetry.journal import Journal, RunLog, RunRow, RunTaken
+from harness_telemetry.journal import Journal, RunLog, RunRow, RunTaken, takeover
+from harness_telemetry.journal.errors import JournalBusy
 from harness_telemetry.journal.rows import tag_column
-from harness_telemetry.journal.takeover import take_over
+from harness_telemetry.journal.writer import claims
 from harness_telemetry.recorder import enclosing_run
 from harness_telemetry.redaction import identifier, sentence
 from harness_telemetry.vocabulary import Labels
+
+T = TypeVar("T")
+
+JOURNAL_SECONDS = 3  # what the journal is given to answer, however short the deadline
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,46 @@ async def start_run(config: AgentConfig, job: Job) -> StartingPoint:
         return StartingPoint(row.labels, None, State())
     if not (job.has_chosen_id or job.conversation):
         return StartingPoint(row.labels, journal.begin(row), State())
-    return await asyncio.to_thread(_start_in_journal, journal, row)
+    return await claim(partial(_start_in_journal, journal, row), config.variant.deadline_seconds)
+
+
+async def claim(work: Callable[[], T], deadline_seconds: float | None) -> T:
+    """Does work that makes this process a run's owner. If the caller does not get the result, that is undone."""
+    logs: list[RunLog] = []
+
+    def attempt() -> T:
+        claims.set(logs)
+        return work()
+
+    def undo() -> None:
+        futures.wait([claiming])
+        futures.wait([log.release() for log in logs])
+
+    claiming = _in_thread(attempt)
+    try:
+        async with asyncio.timeout(deadline_seconds and max(deadline_seconds, JOURNAL_SECONDS)):
+            return await asyncio.wrap_future(claiming)
+    except BaseException as error:
+        # Briefly, so that the caller's next turn finds the conversation free.
+        await asyncio.wait([asyncio.wrap_future(_in_thread(undo))], timeout=1)
+        if isinstance(error, TimeoutError):
+            raise JournalBusy("The journal is locked or silent, so the run could not begin by its deadline.") from None
+        raise
+
+
+def _in_thread(work: Callable[[], T]) -> futures.Future[T]:
+    """A daemon, since neither the loop nor Python may wait for a locked journal as they close."""
+    future: futures.Future[T] = futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="harness-claim", daemon=True).start()
+    return future
 
 
 def row_of(config: AgentConfig, job: Job) -> RunRow:
@@ -64,22 +114,26 @@ def whole_lineage(journal: Journal, run: RunRow) -> list[Event]:
     return journal.lineage(run)
 
 
-def reserve(journal: Journal, row: RunRow) -> RunLog:
+def reserve(journal: Journal, row: RunRow, parent: RunRow | None) -> RunLog:
     try:
-        return journal.reserve(row)
+        return takeover.reserve(journal, row, parent)
     except RunTaken as error:
         if not (other := journal.get(row.run_id)):
-            raise UsageError(f"The conversation {row.conversation} is busy." if row.conversation else error) from error
-        if not (other.alive or other.parent_run or other.forgotten or journal.has_begun(other.run_id)):
-            return take_over(journal, other)  # its process died before it had done anything
+            raise UsageError(
+                f"The conversation {row.conversation} is busy." if row.conversation else str(error)
+            ) from error
+        if not (other.alive or parent or other.parent_run or other.forgotten or journal.has_begun(other.run_id)):
+            return takeover.take_over(journal, other)  # its process died before it had done anything
         raise UsageError(str(error)) from error
 
 
 def _start_in_journal(journal: Journal, row: RunRow) -> StartingPoint:
-    state = State()
-    if row.conversation and (last := journal.last_in(row.conversation)):
-        if last.alive:
-            raise UsageError(f"The conversation {row.conversation} is busy with run {last.run_id}.")
-        state = State.of(journal.lineage(last))
+    last = journal.last_in(row.conversation) if row.conversation else None
+    if last and last.alive and journal.flush(JOURNAL_SECONDS):  # its ending may be on its way from this process
+        last = journal.last_in(row.conversation)
+    if last and last.alive:
+        raise UsageError(f"The conversation {row.conversation} is busy with run {last.run_id}.")
+    events = journal.lineage(last) if last else []
+    if last:
         row.parent_run, row.parent_seq = last.run_id, journal.last_seq(last.run_id)
-    return StartingPoint(row.labels, reserve(journal, row), state)
+    return StartingPoint(row.labels, reserve(journal, row, last), State.of(events))

@@ -2,11 +2,11 @@
 
 import json
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from harness.state.transcript import Transcript
 from harness_telemetry import events
 from harness_telemetry.events import Event, ModelCalled, Reduction, ToolCalled
+from harness_telemetry.lazy import lazy
 from harness_telemetry.messages import Call, Message
 from harness_telemetry.vocabulary import MODEL_MISTAKES, TOOL_FAULTS
 
@@ -30,11 +30,11 @@ class Step:
     def reply(self) -> Message:
         return self.asked.messages[0]
 
-    @cached_property
+    @lazy
     def calls(self) -> list[tuple[str, str]]:
         return sorted(map(canonical, self.reply.calls))
 
-    @cached_property
+    @lazy
     def returns(self) -> list[str]:
         """Read only once every call has its result."""
         return sorted(each.messages[0].text for each in self.results.values())

@@ -3,9 +3,8 @@
 import contextvars
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import partial
 from types import TracebackType
 from typing import Any, Generic, TypeVar
 
@@ -99,6 +98,9 @@ class Recorder:
         event.ended = time.time_ns()
         self._seq = event.seq = self._seq + 1
         self._fold(event)
+        self._publish(event, span)
+
+    def _publish(self, event: Event, span: trace.Span | None) -> None:
         facts, content = event.split()
         if self.log:
             self.log.append(event, facts, content)
@@ -140,17 +142,24 @@ class Scope(Generic[E]):
         self._recorder._close(event, self._span)
 
 
-def record_after_end(sinks: Sinks, journal: Journal, run: RunRow, event: Event) -> None:
-    """Records an event of a run that has ended, under that run's root span."""
-    root = next((each for each in reversed(journal.events(run.run_id)) if isinstance(each, Ended)), None)
+def record_after_end(
+    sinks: Sinks, journal: Journal, run: RunRow, events: Sequence[Event], after: int | None = None
+) -> None:
+    """Under the ended run's root span, all or none. Raises RunTaken if the run has moved, or gone past `after`."""
+    root = next((each for each in reversed(journal.events(run.run_id, False)) if isinstance(each, Ended)), None)
     if not (root and run.outcome):
         raise RunTaken(f"Run {run.run_id} has not ended.")
     sinks = Sinks.silent() if run.origin in UNCOUNTED_ORIGINS else sinks
-    recorder = Recorder(sinks, run.run_id, run.labels, None, partial(append_to_ended, journal, run))
-    recorder.trace_id, recorder.step, event.parent_id = run.trace_id, root.steps, root.span_id
+    recorder = Recorder(sinks, run.run_id, run.labels, None, lambda _: None)
+    recorder.trace_id, recorder.step = run.trace_id, root.steps
 
     def record() -> None:
         otel_context.attach(context_under(run.trace_id, root.span_id))
-        recorder.record(event)
+        spans = [recorder._open(each, None) for each in events]
+        for each in events:
+            each.parent_id, each.ended = root.span_id, time.time_ns()
+        append_to_ended(journal, run, events, after)
+        for each, span in zip(events, spans, strict=True):
+            recorder._publish(each, span)
 
     contextvars.Context().run(record)  # apart from whatever run or span the caller is in

@@ -33,7 +33,7 @@ def test_every_span_has_a_section():
 
 
 def test_events_without_a_span_are_listed_with_the_journal():
-    assert set(EVENTS) - set(SPANS) <= listed("The journal")
+    assert set(EVENTS) - set(SPANS) <= listed("Events without a span")
 
 
 @pytest.mark.parametrize("kind", SPANS)

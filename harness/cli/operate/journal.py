@@ -32,8 +32,9 @@ def copy_journal(file: Annotated[Path, Argument(metavar="FILE", help="Such as .h
         raise UsageError(f"There is no journal at {file}.")
     if locate() == source.database.name:
         raise UsageError("That is the journal in use. Name the one to copy into in HARNESS_JOURNAL.")
-    Follower(source).checkpoint()
-    print(f"Copied {count(copy_journal(source, required_journal()), 'run')}.")
+    follower = Follower(source)
+    follower.catch_up()
+    print(f"Copied {count(copy_journal(source, required_journal(), follower.totals()), 'run')}.")
 
 
 _OUT_OF_REACH = """\

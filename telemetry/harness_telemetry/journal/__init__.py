@@ -1,9 +1,10 @@
 """The journal holds every run whole. Resume, replay, the viewer and the exporter are all just its readers."""
 
 import atexit
+import logging
 import os
 import threading
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from harness_telemetry.journal.database import Database
@@ -17,7 +18,7 @@ from harness_telemetry.redaction import redact
 __all__ = ["Journal", "JournalError", "RunFilter", "RunLog", "RunRow", "RunTaken", "connect", "home", "locate"]
 
 OFF = "off"
-FLUSH_SECONDS = 5
+FLUSH_SECONDS = 3
 _POSTGRES = ("postgresql://", "postgres://")
 
 _journals: dict[tuple[int, str], Journal] = {}
@@ -65,6 +66,21 @@ def _postgres(url: str) -> Database:
 @atexit.register
 def flush_all() -> None:
     for (pid, _), journal in list(_journals.items()):
-        if pid == os.getpid():
-            with suppress(TimeoutError):
-                journal.flush(FLUSH_SECONDS)
+        if pid == os.getpid() and not journal.flush(FLUSH_SECONDS):
+            _warn_of_unsaved(journal.database.name)
+
+
+@cache
+def _warn_of_unsaved(name: str) -> None:
+    logging.getLogger("harness").warning(
+        "harness: the journal %s is locked or silent, so the latest events are lost if this process exits now.", name
+    )
+
+
+def _unlock() -> None:
+    global _lock
+    _lock = threading.Lock()  # the thread that held it is not in the child
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock)

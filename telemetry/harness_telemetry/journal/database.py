@@ -61,6 +61,13 @@ class Database(Protocol):
 
     name: str
 
+    @property
+    def generation(self) -> int:
+        """Rises when the journal is found to be deleted or replaced."""
+
+    @property
+    def is_read_only(self) -> bool: ...
+
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Row]: ...
 
     def transaction(self) -> AbstractContextManager[Transaction]:

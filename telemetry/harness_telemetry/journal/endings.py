@@ -36,7 +36,7 @@ def end_unowned(transaction: Transaction, run: RunRow, is_cancelled: bool = Fals
     calls = [each for each in events if isinstance(each, ToolCalled)]
     # A call's event has what its agents spent, but the call that was under way has none. Their own runs do.
     nested = [decode_event(*row) for row in transaction.execute(_CHATS_OF_SUBAGENTS, (run.run_id,)).fetchall()]
-    spending: list[Any] = [*chats, *max(calls, nested, key=_tokens)]
+    spending: list[Any] = [*chats, *(nested if _tokens(nested) > _tokens(calls) else calls)]
     costs = [each.cost for each in spending if each.cost is not None]
     root = Ended(
         started=start.started,
@@ -68,6 +68,14 @@ def end_after_loss(transaction: Transaction, run: RunRow, verdict: Terminated, r
     _, start = _events_and_start(transaction, run)
     verdict = replace(verdict, evidence=0, parent_id=start.parent_id)
     append(transaction, run, [verdict, replace(root, evidence=0, span_id=start.parent_id)])
+
+
+def undo_claim(transaction: Transaction, run: RunRow) -> None:
+    """For an owner that recorded nothing: a new run is gone, and an older one has its last ending again."""
+    sql = "SELECT format, kind, facts, content FROM events WHERE run_id = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
+    rows = transaction.execute(sql, (run.run_id, Ended.KIND)).fetchall()
+    restore = rows and run_update(run.run_id, decode_event(*rows[0]))
+    transaction.execute(*restore or ("DELETE FROM runs WHERE run_id = ?", (run.run_id,)))
 
 
 def append(transaction: Transaction, run: RunRow, events: Sequence[Event]) -> None:

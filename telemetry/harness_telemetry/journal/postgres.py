@@ -13,6 +13,7 @@ from psycopg_pool import ConnectionPool
 from harness_telemetry.events import FORMAT
 from harness_telemetry.journal.database import SCHEMA, Row, require_known_format
 from harness_telemetry.journal.errors import JournalBusy, JournalError
+from harness_telemetry.lazy import lazy
 from harness_telemetry.redaction import guard, sentence
 
 MOST_CONNECTIONS = 8
@@ -30,6 +31,13 @@ AND wait_event_type = 'Client' AND state_change < now() - interval '{STALLED_SEC
 
 
 class Postgres:
+    generation = 0  # a journal that takes this one's place is refused
+
+    @lazy
+    def is_read_only(self) -> bool:
+        sql = "SELECT current_setting('transaction_read_only') = 'on' OR NOT has_table_privilege('events', 'INSERT')"
+        return bool(self.query(sql)[0][0])
+
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url)

@@ -1,8 +1,6 @@
 """The journal's default home: one SQLite file, private to the user and shared between processes."""
 
-import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_telemetry.events import FORMAT
+from harness_telemetry.journal.connections import Connections
 from harness_telemetry.journal.database import SCHEMA, Row, require_known_format
 from harness_telemetry.journal.errors import JournalBusy, JournalError
 
@@ -18,63 +17,78 @@ LOCK_WAIT_SECONDS = 20
 
 class SQLite:
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, str(path)
-        self._local = threading.local()
+        self.name = str(path)
+        self._prepared: int | None = None  # the generation whose tables and format were checked
         with self._explained():
-            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            # Closing any descriptor drops this process's locks on a file, so an existing one is left to SQLite.
-            if not path.exists():
-                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        self._prepare()
+            self._connections = Connections(path)
+        self.query("SELECT 1")
+
+    @property
+    def generation(self) -> int:
+        return self._connections.generation
+
+    @property
+    def is_read_only(self) -> bool:
+        return self._connections.is_read_only
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        with self._explained():
-            return self._connection().execute(sql, values).fetchall()
+        with self._begun(sql, values) as cursor:
+            return cursor.fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._explained(), self._connection() as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
+        with self._begun("BEGIN IMMEDIATE") as cursor:
+            generation = self._prepared
+            with cursor.connection:
+                yield cursor.connection
+            if self._connections.has_moved() or generation != self.generation:
+                raise JournalError(f"The journal {self.name} was deleted or replaced during a commit.")
 
     def scrub(self) -> None:
         self.query("VACUUM")
-        if self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            raise JournalBusy(f"A reader holds the log of {self.name}, so old text is still in it. Repeat the command.")
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            if time.monotonic() > deadline:
+                raise JournalBusy(
+                    f"A reader holds the log of {self.name}, so old text is still in it. Repeat the command."
+                )
 
-    def _prepare(self) -> None:
-        # One statement sees one state of the file, even while another process creates the journal.
-        ((version, tables),) = self.query("SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version")
-        if tables and not version:
-            raise JournalError(f"The journal {self.name} is a database of another program: choose another path.")
-        if not version:
-            self._create()
-        require_known_format(self.name, self.query("PRAGMA user_version")[0][0])
-
-    def _create(self) -> None:
+    @contextmanager
+    def _begun(self, sql: str, values: Sequence[Any] = ()) -> Iterator[sqlite3.Cursor]:
+        """Between attempts no connection is held, so that Ctrl-C and a fork get their turn."""
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
-            try:
-                self.query("PRAGMA journal_mode = WAL")
-                break
-            except JournalBusy:  # this switch ignores the busy timeout when processes race to create the file
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.02)
-        with self.transaction() as connection:
-            if connection.execute("PRAGMA user_version").fetchone()[0]:
-                return
-            for statement in SCHEMA.format(position="INTEGER PRIMARY KEY AUTOINCREMENT", bytes="BLOB").split(";"):
-                connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {FORMAT}")
+            with self._explained(), self._connections.borrowed() as connection:
+                try:
+                    with self._explained():
+                        if self._prepared != (generation := self.generation):
+                            self._prepare(connection)
+                            self._prepared = generation
+                        cursor = connection.execute(sql, values)
+                except JournalBusy:
+                    if time.monotonic() > deadline:
+                        raise
+                else:
+                    yield cursor
+                    return
+            time.sleep(0.005)
 
-    def _connection(self) -> sqlite3.Connection:
-        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
-        if connection is None:
-            connection = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
-            connection.execute("PRAGMA synchronous = FULL")
-            self._local.connection = connection
-        return connection
+    def _prepare(self, connection: sqlite3.Connection) -> None:
+        # One statement sees one state of the file, even while another process creates the journal.
+        sql = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+        ((version, tables),) = connection.execute(sql).fetchall()
+        if tables and not version:
+            raise JournalError(f"The journal {self.name} is a database of another program: choose another path.")
+        require_known_format(self.name, version)
+        if version:
+            return
+        connection.execute("PRAGMA journal_mode = WAL").fetchall()
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if not connection.execute("PRAGMA user_version").fetchall()[0][0]:
+                for statement in SCHEMA.format(position="INTEGER PRIMARY KEY AUTOINCREMENT", bytes="BLOB").split(";"):
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {FORMAT}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -2,19 +2,16 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
-
-from msgspec.structs import astuple
 
 from harness_telemetry.events import Event
 from harness_telemetry.journal.database import Database
-from harness_telemetry.journal.errors import JournalError, RunTaken
-from harness_telemetry.journal.rows import INSERT_RUN, RUN_COLUMNS, RunRow, decode_event, places, this_process
+from harness_telemetry.journal.errors import JournalError
+from harness_telemetry.journal.rows import RUN_COLUMNS, RunRow, decode_event, places, this_process
 from harness_telemetry.journal.writer import IDS_AT_ONCE, RunLog, Writer
-
-_ERASED = "SELECT 1 FROM runs WHERE run_id = ? AND forgotten = 1"
+from harness_telemetry.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -46,29 +43,21 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    @cached_property
+    @lazy
     def writer(self) -> Writer:
         return Writer(self.database)
 
-    def flush(self, seconds: float) -> None:
-        if "writer" in self.__dict__:
-            self.writer.barrier().result(seconds)
+    def flush(self, seconds: float) -> bool:
+        """Whether all that this process recorded is settled. The time counts from when the journal last answered."""
+        if "writer" not in vars(self):
+            return True
+        waited = time.monotonic() - (self.writer.busy_since or time.monotonic())
+        return bool(wait([self.writer.barrier()], max(seconds - waited, 0.2)).done)
 
     def begin(self, row: RunRow) -> RunLog:
         """Own a run whose id is random, so that nobody else can have it. This waits for nothing."""
         row.owner, row.heartbeat = this_process(), time.time_ns()
         return RunLog(self.writer, row, seq=0, stored=False)
-
-    def reserve(self, row: RunRow) -> RunLog:
-        """Own a run whose id, or place in a conversation, somebody else might want too."""
-        log = self.begin(row)
-        with self.database.transaction() as transaction:
-            if transaction.execute(_ERASED, (row.parent_run,)).fetchall():
-                raise RunTaken(f"The content of run {row.parent_run} was erased.")
-            if not transaction.execute(INSERT_RUN, astuple(row)).rowcount:
-                raise RunTaken(f"The journal already has a run {row.run_id}: resume it, or choose another id.")
-        log.stored = True
-        return log
 
     def runs(self, matching: RunFilter | None = None, limit: int = 2**62, offset: int = 0) -> list[RunRow]:
         """Newest first."""

@@ -1,31 +1,57 @@
-"""Changes to a run by someone who is not its owner. Each raises the epoch or needs the run to have ended."""
+"""Claims a run, or changes one for its owner. Each checks and writes in one transaction."""
 
 import time
+from collections.abc import Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from harness_telemetry.events import Event
 from harness_telemetry.journal.database import Transaction
 from harness_telemetry.journal.endings import append, end_unowned, last_seq
 from harness_telemetry.journal.errors import RunTaken
-from harness_telemetry.journal.rows import RunRow, this_process
+from harness_telemetry.journal.rows import INSERT_RUN, RunRow, this_process
 from harness_telemetry.journal.store import Journal
 from harness_telemetry.journal.writer import RunLog
+from harness_telemetry.vocabulary import Outcome
+
+
+def reserve(journal: Journal, row: RunRow, parent: RunRow | None = None) -> RunLog:
+    """Own a run whose id, or place in a conversation, somebody else might want too. `parent` is as it was read."""
+    log = journal.begin(row)
+    with journal.database.transaction() as transaction:
+        if parent:
+            _follow(transaction, row, parent)
+        if not transaction.execute(INSERT_RUN, astuple(row)).rowcount:
+            raise RunTaken(f"The journal already has a run {row.run_id}: resume it, or choose another id.")
+    log.stored = True
+    return log
+
+
+def _follow(transaction: Transaction, row: RunRow, parent: RunRow) -> None:
+    found = transaction.execute(
+        "SELECT epoch FROM runs WHERE run_id = ? AND forgotten = 0", (parent.run_id,)
+    ).fetchall()
+    if not found:
+        raise RunTaken(f"The content of run {parent.run_id} was erased.")
+    if row.conversation and found[0][0] != parent.epoch:
+        raise RunTaken(f"Another process has just changed run {parent.run_id}.")
+    # The turn before cannot go on once this one has begun, so it ends here if it has not.
+    if row.conversation and parent.outcome in ("", Outcome.PAUSED):
+        _fence(transaction, parent)
+        end_unowned(transaction, parent, is_cancelled=bool(parent.outcome))
 
 
 def declare_dead(journal: Journal, run: RunRow) -> None:
     """End a run whose heartbeat has stopped, as a failure of the system. Raises RunTaken if it has moved meanwhile."""
     with journal.database.transaction() as transaction:
-        fence = "UPDATE runs SET epoch = epoch + 1 WHERE run_id = ? AND epoch = ? AND heartbeat = ? AND outcome = ''"
-        if not transaction.execute(fence, (run.run_id, run.epoch, run.heartbeat)).rowcount:
-            raise RunTaken(f"Run {run.run_id} is alive.")
+        _fence(transaction, run)
         end_unowned(transaction, run)
 
 
 def give_up(journal: Journal, run: RunRow, is_cancelled: bool) -> None:
     """End for good a queued run that no worker will go on with."""
     with journal.database.transaction() as transaction:
-        _fence(transaction, run)
+        _fence(transaction, run, even_if_alive=True)
         end_unowned(transaction, run, is_cancelled)
 
 
@@ -33,7 +59,10 @@ def take_over(journal: Journal, run: RunRow, ticket: int = 0) -> RunLog:
     """Become the owner. The former one, should it wake, can append nothing more. A queue gives its `ticket`."""
     mine = replace(run, epoch=run.epoch + 1, owner=this_process(), heartbeat=time.time_ns(), outcome="")
     with journal.database.transaction() as transaction:
-        _fence(transaction, run)
+        later = "SELECT 1 FROM runs WHERE conversation = ? AND conversation <> '' AND parent_run = ?"
+        if transaction.execute(later, (run.conversation, run.run_id)).fetchall():
+            raise RunTaken(f"The conversation {run.conversation} has gone on since run {run.run_id}. Fork it instead.")
+        _fence(transaction, run, even_if_alive=bool(ticket))
         if not run.outcome:
             end_unowned(transaction, run, is_final=False)
         transaction.execute(
@@ -44,15 +73,18 @@ def take_over(journal: Journal, run: RunRow, ticket: int = 0) -> RunLog:
         return RunLog(journal.writer, mine, last_seq(transaction, run), stored=True)
 
 
-def append_to_ended(journal: Journal, run: RunRow, event: Event) -> None:
+def append_to_ended(journal: Journal, run: RunRow, events: Sequence[Event], after: int | None = None) -> None:
+    """`after` is the last event that the caller saw, if what it appends depends on that."""
     with journal.database.transaction() as transaction:
-        unmoved = "SELECT 1 FROM runs WHERE run_id = ? AND epoch = ? AND outcome <> ''"
-        if not transaction.execute(unmoved, (run.run_id, run.epoch)).fetchall():
-            raise RunTaken(f"Run {run.run_id} has not ended.")
-        append(transaction, run, [event])
+        sql = "SELECT 1 FROM runs WHERE run_id = ? AND epoch = ? AND outcome <> ''"
+        is_unmoved = transaction.execute(sql, (run.run_id, run.epoch)).fetchall()
+        if not is_unmoved or after not in (None, last_seq(transaction, run)):
+            raise RunTaken(f"Another process has just changed run {run.run_id}.")
+        append(transaction, run, events)
 
 
-def _fence(transaction: Transaction, run: RunRow) -> None:
-    sql = "UPDATE runs SET epoch = epoch + 1 WHERE run_id = ? AND epoch = ? AND outcome = ?"
-    if not transaction.execute(sql, (run.run_id, run.epoch, run.outcome)).rowcount:
+def _fence(transaction: Transaction, run: RunRow, even_if_alive: bool = False) -> None:
+    """An owner whose heart has beaten since the row was read is alive, and only its queue may overrule that."""
+    sql = "UPDATE runs SET epoch = epoch + 1 WHERE run_id = ? AND epoch = ? AND outcome = ? AND (heartbeat = ? OR ?)"
+    if not transaction.execute(sql, (run.run_id, run.epoch, run.outcome, run.heartbeat, even_if_alive)).rowcount:
         raise RunTaken(f"Another process got to run {run.run_id} first.")

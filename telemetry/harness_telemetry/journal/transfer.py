@@ -17,7 +17,7 @@ _ANY_USE = "SELECT 1 FROM runs UNION ALL SELECT 1 FROM meta WHERE name = 'export
 _SAME_RUN = "SELECT 1 FROM runs WHERE run_id = ? AND started = ?"
 
 
-def copy_journal(source: Journal, target: Journal) -> int:
+def copy_journal(source: Journal, target: Journal, totals: bytes) -> int:
     """All or nothing. Returns how many runs were new to the target."""
     runs, feed, copied = source.runs()[::-1], Feed(source.database), 0
     if busy := next((run for run in runs if run.alive), None):
@@ -33,7 +33,7 @@ def copy_journal(source: Journal, target: Journal) -> int:
                     f"Another run has the id or the conversation of {run.run_id}, so nothing was copied."
                 )
         # The totals include runs that were pruned. Counted anew, they would fall.
-        if was_unused and (totals := feed.saved_totals()):
+        if was_unused:
             ((position,),) = transaction.execute("SELECT coalesce(max(position), 0) FROM events").fetchall()
             save_checkpoint(transaction, position, json.encode(json.decode(totals) | {"position": position}))
             transaction.executemany("INSERT INTO losses VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", feed.losses())

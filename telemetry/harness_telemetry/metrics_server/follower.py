@@ -30,10 +30,14 @@ class Checkpoint(msgspec.Struct):
 
 class Follower:
     def __init__(self, journal: Journal) -> None:
-        self.position = 0
         self._feed = Feed(journal.database)
-        self._sink = MetricSink()
         self._lock = threading.RLock()
+        self._begin()
+
+    def _begin(self) -> None:
+        """Also for a journal that has taken another's place. Prometheus reads the fall of the counters as a restart."""
+        self.position, self._generation = 0, self._feed.database.generation
+        self._sink = MetricSink()
         self._newborn: dict[Key, float] = {}  # series that Prometheus has not seen, and when they began
         self._known_agents: set[tuple[Labels, int]] = set()
         self._saved_position = 0
@@ -42,6 +46,9 @@ class Follower:
         with self._lock:
             while True:
                 rows = self._feed.after(self.position, BATCH)
+                if self._generation != self._feed.database.generation:
+                    self._begin()
+                    continue
                 # Asked after the read: whoever prunes saves a checkpoint first, so a gap in `rows` shows here.
                 if self._feed.saved_position() > self.position:
                     self._restore()
@@ -92,11 +99,16 @@ class Follower:
             if INSTRUMENTS[key[0]].type != "gauge":
                 self._newborn[key] = event.ended / 1e9
 
-    def _save(self) -> None:
+    def totals(self) -> bytes:
         recent = [(key, born) for key, born in self._newborn.items() if time.time() - born < NEWBORN_SECONDS]
-        saved = msgspec.json.encode(Checkpoint(self.position, list(self._sink.totals.series.items()), recent))
+        return msgspec.json.encode(Checkpoint(self.position, list(self._sink.totals.series.items()), recent))
+
+    def _save(self) -> None:
+        if self._feed.database.is_read_only:
+            return
         with self._feed.database.transaction() as transaction:
-            save_checkpoint(transaction, self.position, saved)
+            if self._generation == self._feed.database.generation:
+                save_checkpoint(transaction, self.position, self.totals())
         self._saved_position = self.position
 
     def _restore(self) -> None:

@@ -50,7 +50,7 @@ def serving_metrics(journal: Journal, host: str, port: int) -> Iterator[int]:
 
 def _round(journal: Journal, follower: Follower, suspects: set[str]) -> set[str]:
     """A silent run whose process exists gets one more round, since the whole machine may have been asleep."""
-    silent = [run for run in journal.unqueued_under_way() if run.silent]
+    silent = [] if journal.database.is_read_only else [run for run in journal.unqueued_under_way() if run.silent]
     for run in silent:
         if run.run_id in suspects or not run.alive:
             with suppress(RunTaken):

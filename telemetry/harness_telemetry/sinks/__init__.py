@@ -31,7 +31,9 @@ class Sinks:
         self._tracer_provider = tracer_provider
         self._tracers: dict[Labels, Tracer] = {}
         self.location = journals.locate(journal)
-        journals.connect(self.location)  # a journal that cannot be opened fails now, not at the first write
+        # A journal that cannot be used fails now, not at the first write.
+        if (opened := journals.connect(self.location)) and opened.database.is_read_only:
+            raise journals.JournalError(f"The journal {opened.database.name} is read-only, so nothing can be recorded.")
 
     @classmethod
     def silent(cls) -> "Sinks":
