@@ -17,6 +17,7 @@ from harness.fleet.delivery import Delivery
 from harness.fleet.workflow import Order
 from harness.testing import ScriptedModel
 from harness_telemetry.journal import RunRow
+from harness_telemetry.journal.takeover import reserve
 from support.cli import COMMAND, wait_for
 from support.services import binary, free_port, running
 from support.shared import ROOT
@@ -103,7 +104,7 @@ async def test_every_query_returns_data_under_the_demos_traffic(prometheus):
     changed = Variant.load("default").replace(max_steps=7)
     agent = Agent(ScriptedModel("It is here."), name="scripted-shop", variant=changed)
     # The demo has no queue, so this run stands for one that a worker left behind.
-    the_journal().reserve(RunRow("left", "scripted-shop", "default", "live", time.time_ns(), queued=1))
+    reserve(the_journal(), RunRow("left", "scripted-shop", "default", "live", time.time_ns(), queued=1))
     await Delivery(router_of(agent), the_journal(), Order("left", "Where is it?"), 2, 1.5, False, bool).run()
     wait_for(lambda: prometheus.now("sum(harness_tasks_total offset 2s) == 49"))
 

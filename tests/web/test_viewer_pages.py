@@ -11,6 +11,7 @@ from harness.testing import Fault, ScriptedModel, call
 from harness_telemetry.events import EVENTS, Event
 from harness_telemetry.journal import RunRow
 from harness_telemetry.journal.rows import encode_event, insert_events
+from harness_telemetry.journal.takeover import reserve
 from support.cli import harness, on
 from support.provider import call as provider_call
 from support.shared import ROOT
@@ -53,7 +54,7 @@ def test_each_filter_narrows_the_list(get):
 
 def test_pages_keep_the_filter_and_hold_each_run_once(get):
     for number in range(120):
-        the_journal().reserve(RunRow(f"run{number}", "odd" if number % 2 else "even", "default", "live", number))
+        reserve(the_journal(), RunRow(f"run{number}", "odd" if number % 2 else "even", "default", "live", number))
     first = get("/?agent=odd")
     second = get("/" + re.search(r'rel="next" href="(.*?)"', first)[1])
 
