@@ -115,7 +115,7 @@ _SPENDING = [
     ).span(8),
     graph(
         "How much input comes from the cache?",
-        "The share of input tokens in the window that the provider read from its prompt cache.",
+        "The share of input tokens in the window that the provider read from its prompt cache. Empty if none.",
         SHARE,
         {"{{agent}}": RECENT.by("agent").cached_share()},
     )

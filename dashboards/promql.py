@@ -60,7 +60,8 @@ class Runs:
         return ratio(self.total(COST), self.successes())
 
     def cached_share(self) -> str:
-        return ratio(self.total(CACHED_TOKENS), self.total(INPUT_TOKENS))
+        """The counter is 0 too where no provider reports the figure, so 0 is not shown."""
+        return ratio(f"({self.total(CACHED_TOKENS)} > 0)", self.total(INPUT_TOKENS))
 
     def tokens(self, *matchers: str) -> str:
         return f"({self.total(INPUT_TOKENS, *matchers)} + {self.total(OUTPUT_TOKENS, *matchers)})"

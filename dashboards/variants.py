@@ -77,7 +77,8 @@ _PRICE = [
     ),
     number(
         "How much input comes from the cache?",
-        "The share of input tokens read from the provider's prompt cache. Rewriting the history lowers it.",
+        "The share of input tokens read from the provider's prompt cache. Rewriting the history lowers it. "
+        "Empty if the provider reported none.",
         SHARE,
         {"{{variant}}": _IN_RANGE.cached_share()},
     ),

@@ -51,9 +51,13 @@ def as_csv(report: Report, trials: Sequence[Trial], link: Link) -> str:
     writer.writerow(["task", "success", *_OF_THE_RUN, *_OF_THE_TRIAL, "trace", "faults_injected"])
     for each in sorted(trials, key=lambda each: (each.cluster, each.run.variant)):
         cells = [each.cluster, int(each.success), *(getattr(each.run, name) for name in _OF_THE_RUN)]
-        cells += [*(round(getattr(each, name), 3) for name in _OF_THE_TRIAL), link(each.run.trace_id)]
+        cells += [*(_rounded(getattr(each, name)) for name in _OF_THE_TRIAL), link(each.run.trace_id)]
         writer.writerow(map(_never_a_formula, [*cells, "; ".join(report.faults)]))
     return "\ufeff" + written.getvalue()
+
+
+def _rounded(figure: float | None) -> float | None:
+    return None if figure is None else round(figure, 3)
 
 
 def _never_a_formula(cell: object) -> object:

@@ -119,7 +119,7 @@ def _share(trials: Iterable[Trial]) -> float:
 
 def _summary(name: str, trials: list[Trial], repeats: int) -> Summary:
     clusters, successes = _clusters(trials), sum(each.success for each in trials)
-    rate, read = Rate.of(clusters), sum(each.input_tokens for each in trials)
+    rate, read = Rate.of(clusters), sum(each.input_tokens for each in trials if each.cached_tokens is not None)
     costs = [each.run.cost for each in trials if each.run.tokens or each.run.cost]
     is_priced = costs and None not in costs
     median, p95 = np.percentile([each.seconds for each in trials], [50, 95])
@@ -133,7 +133,7 @@ def _summary(name: str, trials: list[Trial], repeats: int) -> Summary:
         pass_k=pass_every_time(clusters, repeats) if repeats else None,
         steps=fmean(each.run.steps for each in trials),
         tokens=fmean(each.run.tokens for each in trials),
-        cached_share=sum(each.cached_tokens for each in trials) / read if read else None,
+        cached_share=sum(each.cached_tokens or 0 for each in trials) / read if read else None,
         cost_per_success=sum(filter(None, costs)) / successes if is_priced and successes else None,
         median_seconds=float(median),
         p95_seconds=float(p95),

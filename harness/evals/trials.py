@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from harness_telemetry.events import Checked, Ended, Event, Reduction, Retried
+from harness_telemetry.events import Checked, Ended, Event, ModelCalled, Reduction, Retried
 from harness_telemetry.journal import Journal, RunRow
 from harness_telemetry.vocabulary import Blame, Outcome
 
-_KINDS = ("invoke_agent", "retry", "context.trim", "context.compress", "check")
+_KINDS = ("invoke_agent", "chat", "retry", "context.trim", "context.compress", "check")
 
 
 @dataclass(slots=True)
@@ -17,7 +17,7 @@ class Trial:
     success: bool
     seconds: float = 0
     input_tokens: int = 0
-    cached_tokens: int = 0
+    cached_tokens: int | None = None  # until a provider reports a figure
     trims: int = 0
     retries: int = 0
     scores: dict[str, bool] = field(default_factory=dict)  # the latest of each name
@@ -31,7 +31,9 @@ class Trial:
         self.retries += isinstance(event, Retried)
         if isinstance(event, Ended):
             self.seconds += event.seconds
-            self.input_tokens, self.cached_tokens = event.input_tokens, event.cached_tokens
+            self.input_tokens, self.cached_tokens = event.input_tokens, event.cached_tokens or self.cached_tokens
+        elif isinstance(event, ModelCalled) and event.cache_reported:
+            self.cached_tokens = self.cached_tokens or 0
         elif isinstance(event, Checked) and event.source == "score":
             self.scores[event.check] = event.status == "pass"
 

@@ -7,11 +7,14 @@ from typing import Any, cast
 
 from harness.model.backoff import Backoff
 from harness.model.failures import UNUSABLE, ModelFailure
+from harness.model.keys import without_keys
 from harness.model.model import Model
+from harness.model.prose import unquoted
 from harness.model.reply import FIGURES, Reply
 from harness.model.request import Request
 from harness.model.tokens import Counter
 from harness.state import State
+from harness.state.window import Window
 from harness.variant import Variant
 from harness_telemetry.events import ModelCalled
 from harness_telemetry.messages import Message
@@ -30,7 +33,6 @@ _NUDGES = {
     "markup": "Your last reply was a tool call that could not be read. Make the call properly, or give your answer.",
 }
 _MARKUP = re.compile(r"<tool_call>\s*[\[{<\w]|<[|｜]+\s?DSML|<｜tool▁call|\[TOOL_CALLS\]|<function=\w+>")
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -117,7 +119,7 @@ class ModelCaller:
             estimated_tokens=counted if standalone else window.estimate(counted),
             fill=round(window.fill(counted), 4) if request.purpose == "act" else 0,
             reasoning_mode=model.reasoning_mode,
-            settings=model.settings(request) or None,
+            settings=without_keys(model.settings(request)) or None,
             prompt=prompt,
         )
 
@@ -139,7 +141,7 @@ class ModelCaller:
 
 
 def _reject_unusable(state: State, event: ModelCalled, reply: Message) -> None:
-    if event.purpose == "act" and _was_truncated(event, state.window.is_anchored):
+    if event.purpose == "act" and _was_truncated(event, state.window):
         sizes = f"{event.input_tokens:,} of about {event.estimated_tokens:,} tokens"
         failure = ModelFailure("overflow", f"The server silently cut the request: it read {sizes}.", 200)
         failure.reported_tokens = event.input_tokens
@@ -152,14 +154,15 @@ def _reject_unusable(state: State, event: ModelCalled, reply: Message) -> None:
         raise ModelFailure(
             "empty", f"The model's reply was empty (finish reason: {event.finish_reason or 'none'}).", 200
         )
-    if state.transcript.tools and _MARKUP.search(reply.text) and _MARKUP.search(_CODE.sub("", reply.text)):
+    if state.transcript.tools and _MARKUP.search(reply.text) and _MARKUP.search(unquoted(reply.text)):
         raise ModelFailure(
             "markup", "The model wrote a tool call as text, which the server did not read as a call.", 200
         )
 
 
-def _was_truncated(event: ModelCalled, is_anchored: bool) -> bool:
+def _was_truncated(event: ModelCalled, window: Window) -> bool:
     """Ollama drops what does not fit, and only its usage shows it. Some gateways report cached tokens apart."""
     is_large = event.estimated_tokens > SMALLEST_TRUNCATED_REQUEST and event.input_tokens >= SMALLEST_WINDOW
-    reported = event.input_tokens + (event.cached_tokens if event.cached_tokens > event.input_tokens else 0)
-    return is_large and reported < event.estimated_tokens * (0.75 if is_anchored else 0.5)
+    cache = event.cached_tokens + event.cache_write_tokens
+    reported = event.input_tokens + (cache if cache > event.input_tokens else 0)
+    return is_large and reported < window.least_report(event)

@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from harness.errors import UsageError
 from harness.model.failures import ModelFailure, classify
+from harness.model.keys import authorisation, checked_headers, guard_query, key_variable, without_keys
 from harness.model.prices import Prices, catalogue, listed_cost
 from harness.model.profiles import Profile, choose_profile, is_nearby, owns
 from harness.model.reply import Reply
@@ -58,15 +59,21 @@ class Model:
         self.host, self.port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
         self.provider, self.is_remote = self._profile.name, not is_nearby(self.host)
         self._is_priced = prices is None and (provider is not None or owns(self._profile, self.host))
-        headers = _checked_headers(extra_headers or {})
+        headers = checked_headers(extra_headers or {})
+        guard_query(url.query)
+        without_keys(self._extra_body)
+        self._lacks_key = False
         self._transport: Transport
         route = WIRES[self.api].PATH
         if client:
             guard(client.api_key)
+            without_keys([client.default_headers, client.default_query])
             self._transport = ClientTransport(client, route, headers)
         else:
             path = url.path.rstrip("/").removesuffix(route) + route
-            headers = _checked_headers(_authorisation(api_key, self._profile, self.host)) | headers
+            variable = key_variable(self._profile, url, is_named=provider is not None)
+            headers = checked_headers(authorisation(api_key, variable, self._profile, self.host)) | headers
+            self._lacks_key = "authorization" not in headers
             self._transport = DirectTransport(url._replace(path=path).geturl(), headers)
 
     def __repr__(self) -> str:
@@ -101,6 +108,8 @@ class Model:
             if failure.status == "bad_request" and (other := _other_dialect(profile, str(failure))):
                 self._profile = other
                 failure.status = failure.error_type = "dialect"
+            elif failure.status == "auth" and self._lacks_key:
+                failure.args = (f"{failure} No bearer key was sent. Give this server's in HARNESS_API_KEY or api_key.",)
             raise
         reply.first_chunk_seconds = first_chunk_seconds
         if reply.input_tokens and self.prices:
@@ -165,27 +174,10 @@ def _locate(name: str, base_url: str | None, provider: str | None) -> tuple[Spli
     except ValueError:
         is_valid = False
     if not is_valid:
-        raise UsageError(f"{redact(base_url)!r} is not a URL such as http://127.0.0.1:11434/v1.")
+        raise UsageError(f"{redact(base_url.partition('?')[0])!r} is not a URL such as http://127.0.0.1:11434/v1.")
     if url.username or url.password:
         raise UsageError("The base URL must not hold a user or a password. Give the key in HARNESS_API_KEY.")
     return url, choose_profile(provider, url.hostname or "", name)
-
-
-def _authorisation(api_key: str | None, profile: Profile, host: str) -> dict[str, str]:
-    key = (api_key or os.environ.get("HARNESS_API_KEY") or os.environ.get(profile.key_variable) or "").strip()
-    if not key and owns(profile, host):
-        raise UsageError(f"{host} needs a key. Set {profile.key_variable}.")
-    guard(key)
-    return {"authorization": f"Bearer {key}"} if key else {}
-
-
-def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if not isinstance(value, str) or not (value.isascii() and value.isprintable()):
-            raise UsageError(f"The {name} header (or the key in it) holds a line break or a character outside ASCII.")
-        if any(word in name.lower() for word in ("key", "auth", "token", "secret")):
-            guard(value.removeprefix("Bearer "))
-    return {name.lower(): value for name, value in headers.items()}
 
 
 def _require_positive(**values: float | None) -> None:

@@ -12,22 +12,28 @@ _CATALOGUE_NAMES = {"gemini": "google", "kimi": "moonshotai"}
 
 @dataclass(frozen=True)
 class Prices:
-    """US dollars for a million tokens. Cached input costs as much as other input unless `cached` is given."""
+    """US dollars for a million tokens. Input read from or written to the cache costs as other input, unless given."""
 
     input: float
     output: float
     cached: float | None = None
+    cache_write: float | None = None
 
     def __post_init__(self) -> None:
-        if not all(each >= 0 for each in (self.input, self.output, self.cached or 0)):
+        if not all(each >= 0 for each in (self.input, self.output, self.cached or 0, self.cache_write or 0)):
             raise UsageError("A price cannot be negative.")
 
     def of(self, reply: Reply) -> float:
-        cached = min(reply.cached_tokens, reply.input_tokens)
-        for_cached = self.input if self.cached is None else self.cached
-        return (
-            (reply.input_tokens - cached) * self.input + cached * for_cached + reply.output_tokens * self.output
-        ) / 1e6
+        read, written = _through_the_cache(reply)
+        for_read, for_written = (self.input if each is None else each for each in (self.cached, self.cache_write))
+        plain = reply.input_tokens - read - written
+        return (plain * self.input + read * for_read + written * for_written + reply.output_tokens * self.output) / 1e6
+
+
+def _through_the_cache(reply: Reply) -> tuple[int, int]:
+    """How many of the input tokens were read from it, and how many written to it."""
+    read = min(reply.cached_tokens, reply.input_tokens)
+    return read, min(reply.cache_write_tokens, reply.input_tokens - read)
 
 
 @cache
@@ -39,9 +45,11 @@ def catalogue() -> ModuleType:
 
 
 def listed_cost(provider: str, model: str, reply: Reply) -> float | None:
+    read, written = _through_the_cache(reply)
     usage = catalogue().Usage(
         input_tokens=reply.input_tokens,
-        cache_read_tokens=min(reply.cached_tokens, reply.input_tokens),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
         output_tokens=reply.output_tokens,
     )
     try:

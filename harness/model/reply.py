@@ -20,6 +20,9 @@ class Reply:
     output_tokens: int = 0
     cached_tokens: int = 0
     reasoning_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_reported: bool = False  # otherwise a `cached_tokens` of 0 means unknown
+    kept_reasoning_tokens: int = 0  # the size of the reasoning that stays with the reply
     cost: float | None = None
 
 

@@ -82,3 +82,14 @@ def _load_in_background(name: str, folder: str) -> threading.Thread:
     thread = threading.Thread(target=work, name="harness-vocabulary", daemon=True)
     thread.start()
     return thread
+
+
+def _forget_other_threads() -> None:
+    """A forked child has neither the thread that held the lock nor the one that was fetching."""
+    global _lock
+    _lock = threading.Lock()
+    _fetched.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)

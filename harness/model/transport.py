@@ -1,21 +1,19 @@
 """Carries one request: on aiohttp by default, or on the user's own `openai` client."""
 
-import asyncio
+import os
 import ssl
 import urllib.request
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
+from harness.model import pool
 from harness.model.failures import ModelFailure
 
 if TYPE_CHECKING:
-    from aiohttp import ClientSession
     from openai import AsyncOpenAI
-
-CONNECT_SECONDS = 15
 
 
 class Response(NamedTuple):
@@ -42,7 +40,7 @@ class DirectTransport:
     async def post(self, body: bytes) -> AsyncIterator[Response]:
         from aiohttp import ClientError
 
-        session = await _session()
+        session = await pool.session()
         try:
             async with session.post(
                 self._url,
@@ -89,36 +87,12 @@ class ClientTransport:
             ) from error
 
 
-_sessions: dict[asyncio.AbstractEventLoop, tuple["ClientSession", AsyncGenerator[None, None]]] = {}
-
-
-async def _session() -> "ClientSession":
-    """One connection pool for each event loop."""
-    loop = asyncio.get_running_loop()
-    if loop not in _sessions:
-        import aiohttp
-
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
-        _sessions[loop] = session, _close_with_loop(loop, session)
-        await anext(_sessions[loop][1])
-    return _sessions[loop][0]
-
-
-async def _close_with_loop(loop: asyncio.AbstractEventLoop, session: "ClientSession") -> AsyncGenerator[None, None]:
-    # A loop closes its open async generators as it shuts down, and offers no other hook. So users close nothing.
-    try:
-        yield
-    finally:
-        del _sessions[loop]
-        await session.close()
-
-
 @cache
 def system_trust() -> ssl.SSLContext:
     import truststore
 
     return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+if hasattr(os, "register_at_fork"):  # the context has a lock, which another thread may hold
+    os.register_at_fork(after_in_child=system_trust.cache_clear)

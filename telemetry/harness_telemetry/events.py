@@ -156,6 +156,9 @@ class ModelCalled(Event):
     settings: dict[str, Any] | None = None  # the rest of the request's body
     prompt: tuple[Message, ...] = ()  # sent after the context, and not kept in it
     reply: Message | None = None  # a reply that does not join the context: an aside's, or a rejected one
+    cache_write_tokens: int = 0
+    cache_reported: bool = False  # otherwise a `cached_tokens` of 0 means unknown
+    kept_reasoning_tokens: int = 0  # the size of the reasoning that stays with the reply
 
     @property
     def title(self) -> str:

@@ -3,9 +3,11 @@
 import json
 import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.model.wires.pieces import joined, merged, once
 from harness_telemetry.messages import Call
 from harness_telemetry.redaction import clean, clean_all, redact
 
@@ -15,54 +17,91 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(slots=True)
 class Draft:
-    id: str = ""
-    name: str = ""
+    """The pieces of a call's fields, none of them empty."""
+
+    ids: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list)
-    extra: dict[str, Any] | None = None
+    extras: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        last = next(filter(None, map(str.strip, reversed(self.pieces))), "")
+        return last.endswith("}") and _parse("".join(self.pieces))[0] is not None
 
     def is_followed_by(self, call_id: str, name: str, arguments: str, indexed: bool) -> bool:
-        """Whether a piece begins another call. Some servers give every call index 0, or no index or id."""
-        if call_id and self.id:
-            return call_id != self.id
-        if not (name and self.name):
-            return False
-        return not indexed or (arguments.lstrip().startswith("{") and _parse("".join(self.pieces))[0] is not None)
+        """Whether a piece begins another call. Servers give all calls one index, or none, or each piece a new id."""
+        is_new_id = bool(call_id and self.ids) and call_id != self.ids[-1]
+        if not (name and self.names):
+            return is_new_id and self.is_complete
+        opens, is_same_name = arguments.lstrip().startswith("{"), name == self.names[-1]
+        if is_new_id:
+            is_part = _parse(arguments)[0] is None if opens and not self.pieces else bool(arguments) and not opens
+            return self.is_complete or not (is_same_name and is_part)
+        if call_id and self.ids:
+            return not is_same_name and self.is_complete
+        if not indexed and not (is_same_name and arguments and not opens):
+            return True
+        return (opens or not is_same_name) and self.is_complete
 
 
 class Drafts:
-    def __init__(self) -> None:
+    def __init__(self, offered: Sequence[str] = ()) -> None:
+        """The names of the `offered` tools tell a name's next piece from its repetition, and from the next call's."""
         self.all: list[Draft] = []
+        self._offered = offered
         self._by_index: dict[int, Draft] = {}
+        self._by_id: dict[str, Draft] = {}
 
     def add(self, piece: dict[str, Any], whole: bool) -> None:
         function = piece.get("function") or {}
         call_id, name, index = str(piece.get("id") or ""), str(function.get("name") or ""), piece.get("index")
         arguments = function.get("arguments")
         text = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
-        draft = self._by_index.get(index) if index is not None else self.all[-1] if self.all else None
-        if whole or draft is None or draft.is_followed_by(call_id, name, text, index is not None):
+        latest = self.all[-1] if self.all else None
+        draft = self._by_id.get(call_id if text else "", latest) if index is None else self._by_index.get(index)
+        if (
+            whole
+            or draft is None
+            or (not self._extends_name(draft, name) and draft.is_followed_by(call_id, name, text, index is not None))
+        ):
             draft = Draft()
             self.all.append(draft)
         if index is not None:
             self._by_index[index] = draft
-        draft.id, draft.name = draft.id or call_id, draft.name or name
-        draft.pieces.append(text)
-        if piece.get("extra_content"):
-            draft.extra = {"extra_content": clean_all(piece["extra_content"])}
+        if call_id:
+            self._by_id[call_id] = draft
+            if not (draft.ids and (text or draft.pieces)):  # beside arguments, a further id is not a piece of one
+                draft.ids.append(call_id)
+        draft.names += [name] if name else []
+        draft.pieces += [text] if text else []
+        if extra := piece.get("extra_content"):
+            draft.extras.append({"extra_content": extra})
+
+    def _extends_name(self, draft: Draft, name: str) -> bool:
+        if not name or len(draft.names) > 64 or draft.is_complete:
+            return False
+        longer = "".join(draft.names) + name
+        return any(each.startswith(longer) for each in self._offered)
 
     def finish(self, capped: bool) -> tuple[tuple[Call, ...], int]:
         """The calls, and how many of them needed a repair."""
-        calls, ids, repairs = [], {"", "null"}, 0
+        calls: list[Call] = []
+        ids, repairs = {"", "null"}, 0
         for draft in self.all:
-            raw = clean("".join(draft.pieces))
+            raw, given_id = joined(draft.pieces), once(draft.ids)
+            if not (draft.names or raw.strip()) and calls:  # a last, empty piece under a new id
+                continue
             arguments, problem, repaired = _usable(raw, capped)
             # Nine letters and digits is the one form that every provider accepts.
-            is_usable = draft.id not in ids and redact(clean(draft.id)) == draft.id
-            call_id = draft.id if is_usable else secrets.token_hex(5)[:9]
-            ids.add(draft.id)
+            is_usable = given_id not in ids and redact(given_id) == given_id
+            call_id = given_id if is_usable else secrets.token_hex(5)[:9]
+            ids.add(given_id)
             repairs += repaired
-            name = _NOT_IN_A_NAME.sub("_", draft.name.strip())[:64] or "unnamed"
-            calls.append(Call(call_id, name, arguments, problem, raw if problem else "", draft.extra))
+            name = joined(draft.names) if joined(draft.names) in self._offered else once(draft.names)
+            name = _NOT_IN_A_NAME.sub("_", name.strip())[:64] or "unnamed"
+            extra = clean_all(merged(draft.extras)) or None
+            calls.append(Call(call_id, name, arguments, problem, raw if problem else "", extra))
         return tuple(calls), repairs
 
 

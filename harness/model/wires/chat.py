@@ -29,8 +29,8 @@ def encode(request: Request, settings: dict[str, Any], reasoning: str) -> bytes:
 async def read(
     response: Response, request: Request, max_tokens: int | None, on_first_token: Callable[[], None]
 ) -> Reply:
-    reader = ReplyReader(request.on_text)
-    if "event-stream" not in response.headers.get("content-type", ""):
+    reader = ReplyReader(request.on_text, [each.name for each in request.tools])
+    if "event-stream" not in response.headers.get("content-type", "").lower():
         reader.read(await read_whole(response.chunks))
         return reader.finish(max_tokens)
     async for data in read_events(response.chunks):

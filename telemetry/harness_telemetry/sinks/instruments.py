@@ -29,6 +29,7 @@ TOKENS = {
     "input_tokens": "gen_ai_client_inference_usage_input_tokens_total",
     "output_tokens": "gen_ai_client_inference_usage_output_tokens_total",
     "cached_tokens": "gen_ai_client_inference_usage_cache_read_input_tokens_total",
+    "cache_write_tokens": "gen_ai_client_inference_usage_cache_write_input_tokens_total",
     "reasoning_tokens": "gen_ai_client_inference_usage_reasoning_output_tokens_total",
 }
 
