@@ -10,6 +10,7 @@ from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
 from harness.runtime.runner import run_job
 from harness_telemetry.events import Event
+from harness_telemetry.exiting import Watch
 
 Item = str | Event | Result
 
@@ -22,7 +23,11 @@ async def stream(config: AgentConfig, job: Job) -> AsyncGenerator[Item, None]:
         items.put_nowait(event)
         return None if job.on_event is None else job.on_event(event)
 
-    run = asyncio.create_task(run_job(config, replace(job, stream=True, on_event=on_event, on_text=items.put_nowait)))
+    async def watched() -> Result:
+        with Watch().over_this_task():
+            return await run_job(config, replace(job, stream=True, on_event=on_event, on_text=items.put_nowait))
+
+    run = asyncio.create_task(watched())
     run.add_done_callback(lambda _: items.put_nowait(None))
     try:
         while (item := await items.get()) is not None:

@@ -14,6 +14,7 @@ from harness.tools.declare import Tool
 from harness.tools.results import Attempt
 from harness.variant import Variant
 from harness_telemetry.events import FellBack, ToolCalled, WriteBegan
+from harness_telemetry.exiting import unless_exiting
 from harness_telemetry.messages import Call, Message
 from harness_telemetry.recorder import Recorder
 from harness_telemetry.redaction import REDACTED, clean
@@ -129,6 +130,7 @@ class ToolExecutor:
         if event.writes:
             self.recorder.record(WriteBegan(tool=tool.name, result_id=event.result_id))
             await self.recorder.committed()
+            await unless_exiting()
         while True:
             event.attempts += 1
             attempt = await tool.attempt(call.arguments, context, seconds, variant.format_results)

@@ -1,7 +1,7 @@
 """`harness serve`"""
 
 import signal
-import threading
+import time
 from typing import Annotated
 
 from typer import Option
@@ -26,9 +26,9 @@ def serve(
     from harness.web.server import viewing
     from harness_telemetry.metrics_server.service import serving_metrics
 
-    stop = threading.Event()
+    received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda number, _: received.append(number))
     journal = required_journal()
     try:
         with (
@@ -37,6 +37,7 @@ def serve(
         ):
             complain(f"The viewer is at {url}")
             complain(f"Metrics are at http://{metrics_host}:{bound}/metrics")
-            stop.wait()
+            while not received:  # on Windows, Ctrl-C does not break into a wait for an Event
+                time.sleep(0.1)
     except OSError as error:
         raise UsageError(f"Cannot listen on {metrics_host}:{metrics_port}: {error.strerror}.") from None

@@ -132,8 +132,9 @@ def worker(
 
     async def work() -> None:
         tasks, stop = await TaskQueue.connect(temporal, queue), asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):  # not the loop's own way to set handlers, which Windows lacks
+            signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(stop.set))
         complain(f"The agent {agent.name} is working the queue {queue}, {concurrency} at once.")
         await work_until(stop, tasks, agent, concurrency, drain, outage_retries)
 

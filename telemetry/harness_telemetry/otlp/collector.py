@@ -77,6 +77,12 @@ class _CountingExporter(SpanExporter):
         self.lost = 0
         self._waiting: Counter[Labels | None] = Counter()
         self._lock = threading.Lock()
+        self._inherited: list[SpanExporter] = []
+
+    def start_afresh(self) -> None:
+        """The spans on their way are the parent's, and so is the connection, which a finalizer must not close."""
+        self._inherited += filter(None, [self.exporter])
+        self.exporter, self.lost, self._waiting, self._lock = None, 0, Counter(), threading.Lock()
 
     def admit(self, span: ReadableSpan, room: int) -> bool:
         labels = _labels(span)
@@ -104,7 +110,7 @@ class _CountingExporter(SpanExporter):
     def give_up(self) -> None:
         with self._lock:
             waiting, self._waiting = self._waiting, Counter()
-        if self.exporter:
+        if self.exporter or self._inherited:
             self._lose(waiting)
 
     def _lose(self, spans: Counter[Labels | None]) -> None:
@@ -145,6 +151,11 @@ class BoundedProcessor(BatchSpanProcessor):
         self._stop.set()
         self._stopper.join(SHUTDOWN_SECONDS)
         self._counting.give_up()
+
+    def start_afresh(self) -> None:
+        """For a forked child. The SDK empties its own queue."""
+        self._counting.start_afresh()
+        self.prepare_shutdown()
 
     def prepare_shutdown(self) -> None:
         """Start the thread that will flush. From Python 3.12 on, none can be started while the interpreter exits."""

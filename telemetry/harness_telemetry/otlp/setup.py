@@ -1,19 +1,20 @@
 """The one place that installs anything global."""
 
-import asyncio
 import atexit
 import logging
 import os
 import signal
-import sys
 import threading
-from types import FrameType
+from multiprocessing import parent_process
+from multiprocessing.util import Finalize, register_after_fork
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 
 from harness_telemetry import journal
+from harness_telemetry.exiting import exit_in_order
+from harness_telemetry.forking import in_forked_child
 from harness_telemetry.otlp.collector import BoundedProcessor, Collector
 from harness_telemetry.sinks import logs
 
@@ -54,6 +55,9 @@ def setup_telemetry(*, service_name: str | None = None, log: str | None = None) 
     has_provider = not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
     _installed = Telemetry(None if has_provider else _install_tracing(service_name))
     atexit.register(_installed.shutdown)
+    register_after_fork(_installed, _shut_down_with_child)
+    if parent_process():
+        _shut_down_with_child(_installed)
     if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         signal.signal(signal.SIGTERM, exit_in_order)
     return _installed
@@ -62,6 +66,11 @@ def setup_telemetry(*, service_name: str | None = None, log: str | None = None) 
 def resource(service_name: str | None = None) -> Resource:
     from_environment = OTELResourceDetector().detect().attributes.get(SERVICE_NAME)
     return Resource.create({SERVICE_NAME: service_name or from_environment or DEFAULT_SERVICE})
+
+
+def _shut_down_with_child(telemetry: Telemetry) -> None:
+    """A child of `multiprocessing` leaves without running `atexit`'s hooks."""
+    Finalize(None, telemetry.shutdown, exitpriority=0)
 
 
 def _open_log(destination: str) -> None:
@@ -84,17 +93,8 @@ def _install_tracing(service_name: str | None) -> BoundedProcessor | None:
     collector = Collector()
     processor = BoundedProcessor(collector)
     processor.prepare_shutdown()
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=processor.prepare_shutdown)
+    in_forked_child(processor.start_afresh)
     provider.add_span_processor(processor)
     if not processor.exporting:
         logger.warning("harness: nothing listens on %s, so spans are not exported.", collector.address)
     return processor
-
-
-def exit_in_order(number: int, _: FrameType | None) -> None:
-    """By default SIGTERM skips all clean-up. As an exit, it cancels the runs under way and flushes their spans."""
-    try:
-        asyncio.get_running_loop().call_soon_threadsafe(sys.exit, 128 + number)
-    except RuntimeError:
-        sys.exit(128 + number)

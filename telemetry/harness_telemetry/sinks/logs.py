@@ -45,9 +45,22 @@ def configure(destination: str) -> None:
     structlog.configure(
         processors=[structlog.contextvars.merge_contextvars, _render],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr) if destination == "stderr" else _file(destination),
+        logger_factory=lambda *_: _StandardError() if destination == "stderr" else _file(destination),
         cache_logger_on_first_use=True,
     )
+
+
+class _StandardError:
+    """Goes around structlog's lock and the stream's, either of which a forked child could find held for ever."""
+
+    def write(self, line: str) -> None:
+        if sys.stderr is sys.__stderr__:
+            os.write(2, f"{line}\n".encode())
+        else:
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+
+    info = warning = error = critical = write
 
 
 class _LogFile:
@@ -60,7 +73,7 @@ class _LogFile:
 
     def write(self, line: str) -> None:
         handler = self._handler
-        handler.acquire()
+        handler.acquire()  # `logging` renews this lock in a forked child
         try:
             if self._size > LOG_FILE_BYTES and self._is_rotated:
                 handler.doRollover()

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from prometheus_client import REGISTRY, CollectorRegistry
 
 from harness_telemetry.events import Dequeued, Ended, Event, ModelCalled, Reduction, Started, ToolCalled
+from harness_telemetry.forking import in_forked_child
 from harness_telemetry.sinks import instruments as names
 from harness_telemetry.sinks.totals import Totals
 from harness_telemetry.vocabulary import Labels, Reason
@@ -99,6 +100,12 @@ def _measure_ending(event: Ended, add: Add) -> None:
 
 _sinks: WeakKeyDictionary[CollectorRegistry, MetricSink] = WeakKeyDictionary()
 _sinks_lock = threading.Lock()
+
+
+@in_forked_child
+def _renew_lock() -> None:
+    global _sinks_lock
+    _sinks_lock = threading.Lock()
 
 
 def sink_for(registry: CollectorRegistry | None) -> MetricSink:

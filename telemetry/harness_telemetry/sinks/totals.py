@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
+from weakref import WeakSet
 
 from msgspec import Struct
 from prometheus_client import Metric
@@ -16,6 +17,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.samples import Exemplar
 from prometheus_client.utils import floatToGoString
 
+from harness_telemetry.forking import in_forked_child
 from harness_telemetry.vocabulary import Labels
 
 Mark = tuple[str, float, float]  # an exemplar: trace id, value, time
@@ -42,6 +44,7 @@ class Totals(Collector):
         self.instruments = instruments
         self.series: dict[Key, Series] = {}
         self.lock = threading.RLock()
+        _all.add(self)
 
     def declare(self, key: Key) -> Series:
         series = self.series.get(key)
@@ -75,6 +78,15 @@ class Totals(Collector):
                 shown = Series(0, [0] * len(series.counts), [None] * len(series.marks)) if as_zero(key) else series
                 _add_samples(families[key[0]], self.instruments[key[0]], key[1:], shown)
         return iter(families.values())
+
+
+_all: WeakSet[Totals] = WeakSet()
+
+
+@in_forked_child
+def _renew_locks() -> None:
+    for totals in _all:
+        totals.lock = threading.RLock()
 
 
 def _family(instrument: Instrument) -> Metric:
