@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Temporal servers on loopback."""
+"""Real PostgreSQL, PgBouncer and Temporal servers on loopback."""
 
 import os
 import shutil
@@ -8,6 +8,7 @@ import tempfile
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -46,6 +47,26 @@ class PostgresServer:
     def _control(self, *arguments):
         command = [self._program, "-D", f"{self._folder}/data", "-w", *arguments]
         subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def pgbouncer(url, sessions=2):
+    """Yields the URL of the same database behind PgBouncer in transaction mode, which hands out sessions in turn."""
+    address, port = urlsplit(url), free_port()
+    program, user = binary("pgbouncer", "/usr/sbin/pgbouncer"), "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={address.port} user={address.username}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = transaction\ndefault_pool_size = {sessions}\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([program, "-q", "pgbouncer.ini"], user=user, cwd=folder) as process:
+            try:
+                wait_for(lambda: _is_listening(port))
+                yield url.replace(f":{address.port}/", f":{port}/")
+            finally:
+                process.kill()
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The journal of a fleet: a schema of its own in a PostgreSQL database."""
 
-import logging
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,21 +8,25 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool
+from psycopg_pool import PoolTimeout
 
 from harness_telemetry.events import FORMAT
 from harness_telemetry.journal.database import SCHEMA, Row, require_known_format
 from harness_telemetry.journal.errors import JournalBusy, JournalError
+from harness_telemetry.journal.postgres_pool import Connection, Pool
 from harness_telemetry.lazy import lazy
 from harness_telemetry.redaction import guard, sentence
 
-MOST_CONNECTIONS = 8
-CONNECT_SECONDS = 5
 PATIENCE_SECONDS = 60  # for a database that is restarting
 STALLED_SECONDS = 5
+VACUUM_SECONDS = 3600
 WRITERS_LOCK = 0x6861726E  # any number that other programs are unlikely to choose
 
-_SESSION = f"SET search_path TO harness; SET lock_timeout TO '{STALLED_SECONDS}s'"
+# Behind a pooler each transaction may get another session, so nothing is set for longer than one.
+_SETTINGS = f"SET LOCAL search_path TO harness; SET LOCAL lock_timeout TO '{STALLED_SECONDS}s'"
+_LOCK = f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})"
+# The table's number tells a journal from a restored copy, and the random value from one on another server.
+_IDENTITY = "SELECT tableoid, (SELECT value FROM meta WHERE name = 'identity') FROM meta WHERE name = 'format'"
 # A frozen process must not keep the others from writing. It wakes to a closed connection, and tries again.
 _EVICT = f"""
 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -45,26 +49,18 @@ class Postgres:
             raise JournalError("The journal's URL is not like postgresql://user:password@host:5432/database.") from None
         guard(str(given.get("password") or ""))
         self.name = f"postgresql://{given.get('host', '')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
-        options: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 10, "keepalives_interval": 5}
-        options |= given | {"client_encoding": "utf8", "autocommit": True}
-        with self._explained(), psycopg.connect(**options) as connection:
-            self._prepare(connection)
-        logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # it warns of each connection that a restart broke
-        self._pool: ConnectionPool[Any] = ConnectionPool(
-            kwargs=options,
-            min_size=1,
-            max_size=MOST_CONNECTIONS,
-            configure=_configure,
-            timeout=1,
-            reconnect_timeout=2,  # short, because its waits double and would outlast the restart
-            open=True,
-        )
+        self._pool = Pool(given)
+        with self._explained(), self._pool.connect() as connection:
+            self._identity = self._prepare(connection)
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
-            with _unless_past(deadline), self._explained(), self._pool.connection() as connection:
-                return _Statements(connection).execute(sql, values).fetchall()
+            with _unless_past(deadline), self._explained(), self._connection() as connection:
+                statements = f"{_SETTINGS}; {_IDENTITY}; {_in_our_dialect(sql)}"
+                identity, rows = self._send(connection, statements, _storable(values))[-2:]
+                self._require_same(identity)
+                return rows
 
     @contextmanager
     def transaction(self) -> Iterator["_Statements"]:
@@ -72,42 +68,80 @@ class Postgres:
             yield _Statements(self._begin(stack))
 
     def scrub(self) -> None:
-        with self._explained(), self._pool.connection() as connection:
-            connection.execute("VACUUM runs, events")
+        with self._explained(), self._connection() as connection, connection.waiting(VACUUM_SECONDS):
+            connection.execute("VACUUM harness.runs, harness.events")
 
     def close(self) -> None:
-        self._pool.close(timeout=0.5)
+        self._pool.close()
 
-    def _begin(self, stack: ExitStack) -> psycopg.Connection[Any]:
+    def _begin(self, stack: ExitStack) -> Connection:
+        """The stack commits, or rolls back, as it gives the connection back."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             with _unless_past(deadline), self._explained():
                 try:
                     with ExitStack() as attempt:
-                        connection: psycopg.Connection[Any] = attempt.enter_context(self._pool.connection())
-                        attempt.enter_context(connection.transaction())
-                        connection.execute(f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})")
+                        connection = attempt.enter_context(self._connection())
+                        with connection.waiting(3 * STALLED_SECONDS):
+                            begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; {_LOCK}; {_IDENTITY}"
+                            self._require_same(self._send(connection, begin)[-1])
                         stack.push(attempt.pop_all())
                         return connection
                 except psycopg.errors.LockNotAvailable:
-                    with suppress(psycopg.errors.InsufficientPrivilege), self._pool.connection() as connection:
+                    with suppress(psycopg.errors.InsufficientPrivilege), self._connection() as connection:
                         connection.execute(_EVICT)
                     raise
 
-    def _prepare(self, connection: psycopg.Connection[Any]) -> None:
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self._pool.connection() as connection:
+                yield connection
+        except PoolTimeout:
+            try:
+                self._pool.connect().close()  # the pool does not say why it has no connection
+            except psycopg.OperationalError as error:
+                if "database" in str(error) and "does not exist" in str(error):  # such a refusal has no error code
+                    raise self._gone("dropped") from error
+                raise
+            raise
+
+    def _send(self, connection: Connection, statements: str, values: Sequence[Any] = ()) -> list[list[Row]]:
+        """The rows of each. They make one round trip and one transaction, for which the client must bind the values."""
+        try:
+            cursor = psycopg.ClientCursor(connection).execute(statements, values)
+        except psycopg.errors.UndefinedTable as error:
+            raise self._gone("dropped") from error
+        results = []
+        while True:
+            results.append(cursor.fetchall() if cursor.description else [])
+            if not cursor.nextset():
+                return results
+
+    def _require_same(self, identity: list[Row]) -> None:
+        if identity != self._identity:
+            raise self._gone("replaced")
+
+    def _gone(self, how: str) -> JournalError:
+        return JournalError(f"The journal {self.name} was {how} while this process had it open: restart the process.")
+
+    def _prepare(self, connection: Connection) -> list[Row]:
+        """Writes only if there is no journal yet, so that one can be read without the right to write."""
         exists = "SELECT 1 FROM pg_tables WHERE schemaname = 'harness' AND tablename = 'meta'"
-        connection.execute("SET search_path TO harness")
         if not connection.execute(exists).fetchall():
-            with connection.transaction():
-                connection.execute(f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})")
-                if not connection.execute(exists).fetchall():
-                    if not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'harness'").fetchall():
-                        connection.execute("CREATE SCHEMA harness")
-                    position = "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
-                    connection.execute(SCHEMA.format(position=position, bytes="BYTEA"))
-                    connection.execute(f"INSERT INTO meta VALUES ('format', '{FORMAT}')")
-        ((found,),) = connection.execute("SELECT value FROM meta WHERE name = 'format'").fetchall()
+            connection.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path TO harness; {_LOCK}")
+            if not connection.execute(exists).fetchall():
+                if not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'harness'").fetchall():
+                    connection.execute("CREATE SCHEMA harness")
+                position = "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
+                connection.execute(SCHEMA.format(position=position, bytes="BYTEA"))
+                connection.execute(f"INSERT INTO meta VALUES ('format', '{FORMAT}')")
+                connection.execute(f"INSERT INTO meta VALUES ('identity', '{os.urandom(16).hex()}')")
+            connection.commit()
+        statements = f"{_SETTINGS}; {_IDENTITY}; SELECT value FROM meta WHERE name = 'format'"
+        identity, ((found,),) = self._send(connection, statements)[-2:]
         require_known_format(self.name, int(found))
+        return identity
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -120,7 +154,7 @@ class Postgres:
 
 
 class _Statements:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def execute(self, sql: str, values: Sequence[Any] = (), /) -> psycopg.Cursor[Row]:
@@ -129,10 +163,6 @@ class _Statements:
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
         if listed := list(map(_storable, rows)):
             self._connection.cursor().executemany(_in_our_dialect(sql), listed)
-
-
-def _configure(connection: psycopg.Connection[Any]) -> None:
-    connection.execute(_SESSION)
 
 
 def _in_our_dialect(sql: str) -> str:
