@@ -24,6 +24,7 @@ from harness.tools.declare import Options, Tool, tool
 from harness.tools.mcp.config import McpServers, servers_of
 from harness.variant import NAME, Variant
 from harness_telemetry.events import Event
+from harness_telemetry.exiting import Watch
 from harness_telemetry.redaction import clean
 from harness_telemetry.sinks import CollectorRegistry, Sinks, TracerProvider
 from harness_telemetry.vocabulary import Outcome
@@ -113,7 +114,8 @@ class Agent:
     async def run(self, task: str, **options: Unpack[RunOptions]) -> Result:
         """A task that fails is a result, not an exception. Cancellation is recorded, and then propagates."""
         job = new_job(task, **options)
-        return await run_job(self._router.route(job), job)
+        with Watch().over_this_task():
+            return await run_job(self._router.route(job), job)
 
     def run_sync(self, task: str, **options: Unpack[RunOptions]) -> Result:
         return run_to_end(self.run(task, **options))
@@ -144,8 +146,9 @@ class Agent:
 
     async def resume(self, run_id: str, **options: Unpack[ResumeOptions]) -> Result:
         """Go on from the run's last event. Nothing that has finished is repeated, and no write is tried twice."""
-        _, row = await asyncio.to_thread(stored_row, self._router.first, run_id)
-        return await resume(self._router.named(row.variant) or self._router.first, run_id, **options)
+        with Watch().over_this_task():
+            journal, row = await asyncio.to_thread(stored_row, self._router.first, run_id)
+            return await resume(await asyncio.to_thread(self._router.route_again, journal, row), run_id, **options)
 
     def resume_sync(self, run_id: str, **options: Unpack[ResumeOptions]) -> Result:
         return run_to_end(self.resume(run_id, **options))

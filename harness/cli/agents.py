@@ -27,7 +27,7 @@ def build_agent(settings: Settings) -> Agent:
     model = _model(settings)
     own = load_agent(settings.agent) if settings.agent else None
     if settings.variant or settings.max_steps:
-        parts["variant"] = _variant(settings, own.variant if own else Variant())
+        parts["variant"] = _variants(settings, router_of(own).weights if own else {Variant(): 1})
     if settings.tools:
         offered = _offered(settings.tools)
         parts["tools"] = list({id(each): each for each in [*(own.tools if own else ()), *offered]}.values())
@@ -54,9 +54,9 @@ def _model(settings: Settings) -> Model | None:
     return None
 
 
-def _variant(settings: Settings, otherwise: Variant) -> Variant:
-    variant = Variant.load(settings.variant) if settings.variant else otherwise
-    return variant.replace(max_steps=settings.max_steps) if settings.max_steps else variant
+def _variants(settings: Settings, otherwise: dict[Variant, float]) -> dict[Variant, float]:
+    weights = {Variant.load(settings.variant): 1.0} if settings.variant else otherwise
+    return {each.replace(max_steps=settings.max_steps or each.max_steps): weight for each, weight in weights.items()}
 
 
 def _offered(sources: tuple[str, ...]) -> list[Callable[..., Any]]:

@@ -14,7 +14,7 @@ from harness.runtime.job import Job
 from harness.runtime.resume import reopen, stored_result
 from harness.runtime.router import Router
 from harness.runtime.runner import run_job
-from harness.runtime.start import StartingPoint, claim, row_of, whole_lineage
+from harness.runtime.start import StartingPoint, claim, labelled, row_of, whole_lineage
 from harness.state import State
 from harness_telemetry.events import Dequeued, Terminated
 from harness_telemetry.journal import Journal, RunRow, RunTaken
@@ -68,9 +68,10 @@ class Delivery:
         if result := self._result_if_over(config, row):
             return result
         if not journal.has_begun(row.run_id):
+            row = labelled(row, config)
             start = StartingPoint(row.labels, take_over(journal, row, self.ticket), State())
             return config, job, self._marked(start, "takeover")
-        config = self.router.named(row.variant) or config
+        config = self.router.route_again(journal, row)
         job, start = reopen(config, journal, row, self.ticket)
         return config, job, self._marked(start, _CAUSES.get(row.outcome, "outage"))
 

@@ -10,7 +10,7 @@ from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job, job_of
 from harness.runtime.runner import result_of, run_job
-from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, whole_lineage
+from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, labelled, whole_lineage
 from harness.state import State
 from harness_telemetry.events import Ended
 from harness_telemetry.journal import Journal, RunRow, RunTaken
@@ -52,6 +52,7 @@ def reopen(config: AgentConfig, journal: Journal, row: RunRow, ticket: int = 0) 
         raise UsageError(f"Run {row.run_id} stopped before its task was recorded, and did nothing. Run it again.")
     job = job_of(row.run_id, state)
     config.graded(job.case)  # a check that cannot be loaded fails before anything changes
+    row = labelled(row, config)
     try:
         log = take_over(journal, row, ticket)
     except RunTaken as error:

@@ -11,8 +11,18 @@ from harness.errors import UsageError
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
 from harness.variant import Variant
+from harness_telemetry.events import Started
+from harness_telemetry.journal import Journal, RunRow
+from harness_telemetry.vocabulary import Reason
 
 VariantName = Variant | str | os.PathLike[str]
+
+_LIMITS = ("max_steps", "deadline_seconds", "token_budget", "cost_budget")
+# The values that ended such a run would end it again, so whoever resumes it means it to have today's.
+_ENDED_BY_POLICY = (
+    *(Reason.MAX_STEPS, Reason.BUDGET, Reason.TIMEOUT, Reason.STUCK),
+    *(Reason.CONTEXT_EXHAUSTED, Reason.CHECK_FAILED, Reason.INVALID_OUTPUT),
+)
 
 
 class Router:
@@ -30,8 +40,18 @@ class Router:
         dice = random.Random(f"{self.first.name}/{job.conversation or job.run_id}")
         return dice.choices(list(self._configs.values()), list(self.weights.values()))[0]
 
-    def named(self, variant: str) -> AgentConfig | None:
-        return self._configs.get(variant)
+    def route_again(self, journal: Journal, row: RunRow) -> AgentConfig:
+        """A resumed run keeps its recorded values, but for the limits that its variant has had raised since."""
+        named = self._configs.get(row.variant)
+        starts = [each for _, each in journal.facts_of([row.run_id], [Started.KIND]) if isinstance(each, Started)]
+        policy = next((each.policy for each in reversed(starts) if each.policy), None)
+        if not policy or row.reason in _ENDED_BY_POLICY:
+            return named or self.first
+        recorded = Variant(**policy)
+        if named:
+            limits = {name: (getattr(recorded, name), getattr(named.variant, name)) for name in _LIMITS}
+            recorded = recorded.replace(**{name: None if None in both else max(both) for name, both in limits.items()})
+        return named if named and named.variant == recorded else replace(self.first, variant=recorded)
 
 
 def weights_of(given: VariantName | Mapping[Any, float]) -> dict[Variant, float]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from msgspec import structs
+
 from harness.errors import UsageError
 from harness.model.tokens import Counter
 from harness.runtime.config import AgentConfig
@@ -106,6 +108,11 @@ def row_of(config: AgentConfig, job: Job) -> RunRow:
         caller_run=caller_run,
         task=sentence(job.task),
     )
+
+
+def labelled(row: RunRow, config: AgentConfig) -> RunRow:
+    """For a run that is taken over, perhaps under other values than it had."""
+    return structs.replace(row, variant=config.variant.name, fingerprint=config.fingerprint)
 
 
 def whole_lineage(journal: Journal, run: RunRow) -> list[Event]:

@@ -7,8 +7,12 @@ from harness_telemetry.journal.database import Database, Row, Transaction
 from harness_telemetry.journal.rows import decode_event
 
 _NEXT = """
-SELECT e.position, r.agent, r.variant, r.origin, r.trace_id, e.format, e.kind, e.facts
-FROM (SELECT position, run_id, format, kind, facts FROM events WHERE position > ? ORDER BY position LIMIT ?) e
+SELECT e.position, r.agent, r.variant, r.origin, r.trace_id,
+CASE WHEN r.epoch > 0 AND e.kind IN ('start', 'invoke_agent') THEN (
+    SELECT s.facts FROM events s WHERE s.run_id = e.run_id AND s.seq <= e.seq AND s.kind = 'start'
+    ORDER BY s.seq DESC LIMIT 1
+) END, e.format, e.kind, e.facts
+FROM (SELECT position, run_id, seq, format, kind, facts FROM events WHERE position > ? ORDER BY position LIMIT ?) e
 JOIN runs r ON r.run_id = e.run_id ORDER BY e.position"""
 _READ = "SELECT value FROM meta WHERE name = ?"
 _WRITE = "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
@@ -19,7 +23,10 @@ class Feed:
     database: Database
 
     def after(self, position: int, limit: int) -> list[Row]:
-        """Each row is a position, the run's labels and trace id, then what `decode_event` takes."""
+        """Each row is a position, the run's labels and trace id, a start's facts, then what `decode_event` takes.
+
+        A takeover can change a run's variant. So both ends of such a run's segments come with the segment's start.
+        """
         return self.database.query(_NEXT, (position, limit))
 
     def event_at(self, position: int) -> Event | None:

@@ -66,9 +66,9 @@ def take_over(journal: Journal, run: RunRow, ticket: int = 0) -> RunLog:
         if not run.outcome:
             end_unowned(transaction, run, is_final=False)
         transaction.execute(
-            "UPDATE runs SET owner = ?, heartbeat = ?, queued = ?, outcome = '', reason = '', blame = '', cause = '' "
-            "WHERE run_id = ?",
-            (mine.owner, mine.heartbeat, ticket, run.run_id),
+            "UPDATE runs SET owner = ?, heartbeat = ?, queued = ?, outcome = '', reason = '', blame = '', cause = '', "
+            "variant = ?, fingerprint = ? WHERE run_id = ?",
+            (mine.owner, mine.heartbeat, ticket, run.variant, run.fingerprint, run.run_id),
         )
         return RunLog(journal.writer, mine, last_seq(transaction, run), stored=True)
 

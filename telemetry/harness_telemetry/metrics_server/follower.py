@@ -80,7 +80,7 @@ class Follower:
             return self.position
 
     def _record(self, row: Row) -> None:
-        position, agent, variant, origin, trace_id, *stored = row
+        position, agent, variant, origin, trace_id, start, *stored = row
         labels, series = Labels(agent, variant, origin), self._sink.totals.series
         self.position = position
         if origin in UNCOUNTED_ORIGINS:
@@ -88,6 +88,8 @@ class Follower:
         before = len(series)
         try:
             event = decode_event(*stored)
+            if start and isinstance(began := decode_event(stored[0], Started.KIND, start), Started) and began.policy:
+                labels = labels._replace(variant=began.policy["name"])
             if isinstance(event, Started) and (labels, event.tool_tokens) not in self._known_agents:
                 self._known_agents.add((labels, event.tool_tokens))
                 event = self._feed.event_at(position) or event  # its content names the tools
