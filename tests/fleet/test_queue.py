@@ -144,6 +144,7 @@ async def test_a_paused_run_holds_no_worker_and_a_suite_is_graded(worker, serve)
 
 
 async def test_sigterm_drains_and_hands_over_what_is_left(worker, serve):
+    Path("tools.py").write_text(f"{TOOLS}\ndel asyncio.SelectorEventLoop.add_signal_handler  # as on Windows\n")
     provider, queue = serve(payer), await worker.connect()
     leaving = worker(provider, "--drain", 8)
     slow, endless = [await queue.submit(task) for task in ("slow", "endless")]
