@@ -22,6 +22,7 @@ from harness.runtime.sync import run_to_end
 from harness.tools.context import ToolContext
 from harness.tools.declare import Options, Tool, tool
 from harness.tools.mcp.config import McpServers, servers_of
+from harness.tools.offer import by_name
 from harness.variant import NAME, Variant
 from harness_telemetry.events import Event
 from harness_telemetry.exiting import Watch
@@ -32,7 +33,7 @@ from harness_telemetry.vocabulary import Outcome
 
 class ResumeOptions(TypedDict, total=False):
     deps: Any
-    on_event: Callable[[Event], None] | None
+    on_event: Callable[[Event], Any] | None
 
 
 class RunOptions(ResumeOptions, total=False):
@@ -85,7 +86,7 @@ class Agent:
             Sinks(tracer_provider, registry, os.fspath(journal) if journal else None),
             clean("\n\n".join(filter(None, [instructions, output.instruction if output else ""]))),
             tuple(clean(str(each)) for each in constraints),
-            _by_name(offered),
+            by_name(offered),
             (*([output.grader] if output else []), *(function_grader(each, "check", output) for each in checks)),
             output,
             fallback_model,
@@ -170,11 +171,3 @@ def router_of(agent: Agent) -> Router:
 def _listed(given: Any) -> tuple[Any, ...]:
     """One constraint, tool or check may stand without a list around it."""
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,) if given else ()
-
-
-def _by_name(tools: tuple[Tool, ...]) -> dict[str, Tool]:
-    named: dict[str, Tool] = {}
-    for each in tools:
-        if named.setdefault(each.name, each) is not each:
-            raise UsageError(f"Two tools are named {each.name}. Give one of them another name=.")
-    return named

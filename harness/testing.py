@@ -13,6 +13,7 @@ from harness.model.request import Request
 from harness.model.tokens import ESTIMATE
 from harness.model.wires.chat import wire_tool
 from harness.model.wires.chat_reply import ReplyReader
+from harness.tools.names import distinct_name, wire_name
 from harness_telemetry.messages import Message
 
 __all__ = ["Fault", "Prompt", "ScriptedModel", "call"]
@@ -74,7 +75,7 @@ class ScriptedModel(Model):
         if isinstance(line, Fault):
             raise classify_parsed(line.status, {}, line.message)
         reader = ReplyReader(request.on_text)
-        reader.read(json.dumps({"choices": [_choice(line)]}).encode())
+        reader.read(json.dumps({"choices": [_choice(line, {each.name for each in request.tools})]}).encode())
         reply = reader.finish(None)
         tools = ESTIMATE.text(json.dumps([wire_tool(each) for each in request.tools])) if request.tools else 0
         reply.input_tokens = tools + sum(each.tokens for each in request.messages)
@@ -91,9 +92,14 @@ class ScriptedModel(Model):
         return self._lines.popleft()
 
 
-def _choice(line: str | ScriptedCall | Sequence[ScriptedCall]) -> dict[str, Any]:
+def _choice(line: str | ScriptedCall | Sequence[ScriptedCall], offered: set[str]) -> dict[str, Any]:
     if isinstance(line, str):
         return {"message": {"content": line}, "finish_reason": "stop"}
     calls = [line] if isinstance(line, ScriptedCall) else line
-    wire = [{"function": {"name": each.tool, "arguments": each.arguments}} for each in calls]
+    wire = [{"function": {"name": _as_offered(each.tool, offered), "arguments": each.arguments}} for each in calls]
     return {"message": {"tool_calls": wire}, "finish_reason": "tool_calls"}
+
+
+def _as_offered(name: str, offered: set[str]) -> str:
+    """A script may call a tool by the name that it was declared with."""
+    return next((each for each in (name, distinct_name(name), wire_name(name)) if each in offered), name)

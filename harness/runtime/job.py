@@ -32,7 +32,7 @@ class Job:
     origin: str = ""
     deps: Any = None
     stream: bool = False
-    on_event: Callable[[Event], None] | None = None
+    on_event: Callable[[Event], Any] | None = None
     on_text: Callable[[str], None] | None = None
     launch: dict[str, Any] | None = None
     case: dict[str, Any] | None = None
