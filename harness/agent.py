@@ -93,7 +93,7 @@ class Agent:
             servers,
         )
         self._router = Router(config, weights)
-        vars(self).update(name=name, model=model, variant=config.variant, tools=offered)
+        self.name, self.model, self.variant, self.tools = name, model, config.variant, offered
         self._arguments: dict[str, Any] = {"name": name, "model": model, "variant": weights, "tools": offered}
         self._arguments |= {"instructions": instructions, "constraints": constraints, "output_type": output_type}
         self._arguments |= {"checks": checks, "mcp_servers": servers, "fallback_model": fallback_model}
@@ -102,11 +102,13 @@ class Agent:
     if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute
 
         def __setattr__(self, name: str, value: Any) -> None:
-            if name in vars(self).get("_arguments", ()):
-                if name in Agent.__annotations__:  # later runs use it
-                    return vars(self).update(vars(Agent(**self._arguments | {name: value})))
+            arguments = vars(self).get("_arguments", {})
+            if name in arguments and name in Agent.__annotations__:  # later runs use it
+                changed = Agent(**arguments | {name: value, "journal": self._router.first.sinks.location})
+                self._router, self._arguments, value = changed._router, changed._arguments, getattr(changed, name)
+            elif name in arguments and type(self) is Agent:  # a subclass may have its own use for the name
                 warnings.warn(f"Setting {name} changes no run. Use agent.replace({name}=...).", stacklevel=2)
-            return super().__setattr__(name, value)
+            super().__setattr__(name, value)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed."""

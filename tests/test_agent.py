@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from harness import Blame, Model, Outcome, Pending, Reason, Usage, UsageError, tool
+from harness import Agent, Blame, Model, Outcome, Pending, Reason, Usage, UsageError, tool
 from support.provider import call
 
 
@@ -26,3 +28,16 @@ def test_an_assignment_that_cannot_hold_says_so(serve, agent_on):
     assert agent.model.name == "scripted"
     with pytest.warns(UserWarning, match=r"replace\(instructions="):
         agent.instructions = "Be brief."
+
+
+async def test_an_assignment_keeps_the_journal_and_a_subclass_keeps_its_properties(
+    serve, observed, monkeypatch, tmp_path
+):
+    class Own(Agent):
+        model = property(lambda self: self.kept, lambda self, model: setattr(self, "kept", model))
+
+    agent = Own(Model("old", base_url=serve("Old.").url), journal="here.db", registry=observed.registry)
+    (tmp_path / "other").mkdir()
+    monkeypatch.chdir("other")
+    agent.model = Model("new", base_url=serve("New.").url)
+    assert (agent.model.name, (await agent.run("Go.")).output, list(Path().iterdir())) == ("new", "New.", [])

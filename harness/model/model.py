@@ -89,7 +89,8 @@ class Model:
         """One attempt. Raises ModelFailure."""
         profile, wire, loop = self._profile, WIRES[self.api], asyncio.get_running_loop()
         body = wire.encode(request, {"model": self.name, **self.settings(request)}, profile.reasoning)
-        began, first_chunk_seconds = loop.time(), 0.0
+        began = loop.time()
+        first_chunk_seconds: float = 0
         patience = min(self.first_token_timeout, self.timeout) if self.stream or request.stream else self.timeout
 
         def on_first_token() -> None:

@@ -60,7 +60,9 @@ def _cache_folder() -> str:
 def _is_cached(name: str, folder: str) -> bool:
     size, digest = _FILES[name]
     try:
-        alike = (each for each in Path(folder).iterdir() if each.is_file() and each.stat().st_size == size)
+        # A copy under a name that a person chose is one that tiktoken would not find.
+        stored = (each for each in Path(folder).iterdir() if each.name.isalnum())
+        alike = (each for each in stored if each.is_file() and each.stat().st_size == size)
         return bool(folder) and any(hashlib.sha256(each.read_bytes()).hexdigest() == digest for each in alike)
     except OSError:
         return False

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 from msgspec import structs
@@ -18,6 +17,7 @@ from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
 from harness.variant import Variant
 from harness_telemetry.events import Started
+from harness_telemetry.lazy import lazy
 from harness_telemetry.messages import Message, ToolSpec
 from harness_telemetry.sinks import Sinks
 from harness_telemetry.vocabulary import Labels
@@ -38,11 +38,11 @@ class AgentConfig:
     mcp_servers: tuple[McpServer, ...] = ()
     wrap_tool: Callable[[Tool], Tool] | None = None  # for injected faults, and for forks that must not write
 
-    @cached_property
+    @lazy
     def fingerprint(self) -> str:
         return self.variant.fingerprint
 
-    @cached_property
+    @lazy
     def callable_tools(self) -> dict[str, Tool]:
         return {name: self.wrap_tool(each) for name, each in self.tools.items()} if self.wrap_tool else self.tools
 
@@ -60,7 +60,7 @@ class AgentConfig:
             self._starts[counter] = self._start(counter)
         return structs.replace(self._starts[counter], window=self.model.window_under(self.variant))
 
-    @cached_property
+    @lazy
     def _starts(self) -> dict[Counter, Started]:
         return {}
 

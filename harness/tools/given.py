@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -13,6 +13,7 @@ from harness.tools.layers import docstring_of
 from harness.tools.repair import repaired
 from harness.tools.schemas import for_providers, standard
 from harness.tools.signature import Bound
+from harness_telemetry.lazy import lazy
 
 
 class Mismatch(Exception):
@@ -36,7 +37,7 @@ class GivenSchema:
             raise Mismatch(" ".join(faults))
         return [given], {}
 
-    @cached_property
+    @lazy
     def _validator(self) -> Any:
         from referencing import Registry
 
