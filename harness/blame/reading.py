@@ -1,0 +1,154 @@
+"""What a tool's or a model's words say. Each function returns the words that say it, or nothing."""
+
+import json
+import re
+from typing import Any
+
+LONGEST_MESSAGE = 500  # characters; a longer text is data, whatever it mentions
+LONGEST_PAGE = 20_000
+
+_PART = (
+    r"(?:service|server|system|backend|back-end|upstream|database|db|api|gateway|host|provider|network|cluster|index"
+    r"|replica|node|endpoint|connection|pool|cache|storage|store|queue|feed|registry|platform|portal|dependency|link)s?"
+)
+_BROKEN = re.compile(
+    rf"\b{_PART}\b[\w ,'()-]{{0,40}}\b(?:unavailable|not available|down|offline|unreachable|overloaded|busy|degraded"
+    r"|not respond\w*|locked|corrupt\w*|crashed|exhausted|failure|failed|error|refused|reset|lost|closed|gone away)\b"
+    r"|temporar\w+ (?:\w+ )?(?:unavailable|unable|down|disabled|offline|error|failure|problem|issue|outage|out of)"
+    r"|(?:try|retry|check back)(?: \w+){0,2} (?:later|shortly|soon|in a (?:few|moment|while|minute)|(?:in|after) \d+)"
+    r"|\b(?:internal|unexpected|unknown|fatal|technical) (?:server )?(?:error|exception|difficult\w+|problem|issue|fault)"
+    r"|\b(?:(?:http|status|code|error|returned|responded with)\W{0,3}(?:[\d.]{3} )?(?:5\d\d|429))\b(?![.,]?\d)"
+    r"|bad gateway|gateway time-?out|too many (?:requests|connections|clients)|rate.?limit|throttl|deadline exceeded"
+    r"|\btimed? ?out\b|\boutage\b|(?:under|for|scheduled|planned|undergoing) (?:\w+ )?maintenance|maintenance (?:mode|window)"
+    r"|(?:could not|couldn't|cannot|can't|unable to|failed to) (?:connect|reach|contact|be reached|resolve host)"
+    r"|something went wrong|no healthy upstream|circuit.?breaker|out of memory|no space left|disk (?:is )?full|deadlock"
+    r"|quota (?:\w+ )?(?:exceeded|exhausted)|(?:token|credentials?|certificate|session|api key) (?:\w+ ){0,2}(?:expired|revoked)"
+    r"|invalid (?:api key|credentials)|authentication failed|\bunauthori[sz]ed\b|having (?:trouble|problems|issues)"
+    r"|traceback \(most recent|\be(?:conn\w+|timedout|hostunreach|pipe|ai again)\b|broken pipe|segmentation fault"
+    r"|\b(?:connection|connect|operational|socket|ssl|io|os|nullpointer)(?:\w*)(?:error|exception)\b"
+    r"|^\W*(?:unavailable|internal|resource exhausted)\W*$|name or service not known",
+    re.IGNORECASE,
+)
+_NOT_FOUND = re.compile(
+    r"not found|\bno such\b|(?:does not|doesn't|do not) exist|\bunknown (?!error)\w+|unrecogni[sz]ed|not recogni[sz]ed"
+    r"|(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:find|found|locate)|there (?:is|are) no\b|\b404\b"
+    r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 (?:results|rows|matches))|\bno \w+ (?:found|match)",
+    re.IGNORECASE,
+)
+_INVALID = re.compile(
+    r"\binvalid\b|not (?:a )?valid|malformed|bad request|\bmust\b|\bshould be\b|\bexpect(?:s|ed)\b|\brequire[sd]?\b"
+    r"|out of range|unsupported|not supported|does not match|wrong (?:format|type)|too (?:long|large|many|short|broad)"
+    r"|syntax error|could not (?:convert|parse)|\b(?:400|422)\b|\buse \w+|\bfirst\W*$|\bneeds? (?:a|an|the)\b",
+    re.IGNORECASE,
+)
+_WAITING = re.compile(
+    r"\b(?:pending|queued|running|processing|in.progress|not (?:yet )?(?:ready|finished|done|complete)|still \w+ing"
+    r"|(?:prepar|build|provision|generat|render|wait|start|deploy)ing|under way|check (?:again|back)|please wait)\b",
+    re.IGNORECASE,
+)
+_LACK = re.compile(
+    r"\b(?:could(?: not|n['’]t)|can(?:not|['’]t| not)|(?:un|not |n['’]t )able|(?:do|did|does)(?: not|n['’]t) "
+    r"(?:have|know|see|find|get|contain|include|show|list|say|mention|return|give|provide|respond|work|exist|appear)"
+    r"|unavailable|not (?:available|found|shown|listed|included|provided|visible|present|sure|in the)|no longer|unknown"
+    r"|no (?:\w+ )?(?:information|data|record|result|access|way|such|detail|entr|match|mention)|there (?:is|are|was) no"
+    r"|sorry|apolog|unfortunately|failed|missing|truncated|cut off|try again|gave up|give up|is down|none\b|null\b|n/a)",
+    re.IGNORECASE,
+)
+_ERROR_KEY = re.compile(r"(?:^|_)(?:err|errors?|fault|exception|failure)(?:$|_?(?:message|msg|code|type))", re.I)
+_ERROR_START = re.compile(r"\W*(?:\w*error\b|err\b|exception|failed|failure|fatal|sorry|oops|refused:)", re.IGNORECASE)
+_LOG_LINE = re.compile(
+    r"^\W*(?:\d{4}-\d\d-\d\d|\d\d:\d\d|\w{3} +\d+ \d\d:|\d+\.\d+\.\d+\.\d+|\S+:\d+:)|\b(?:GET|POST) /"
+)
+_ENVELOPE = {"ok", "success", "status", "code", "status_code", "statuscode", "http_status", "message", "msg", "detail"}
+_ENVELOPE |= {"reason", "title", "type", "retry_after", "retryable", "request_id", "body", "result", "warning", "note"}
+
+
+def failure_in(text: str) -> str:
+    """That the tool is broken, as opposed to having found something that is."""
+    return _first(_BROKEN, message_in(text).replace("_", " "))
+
+
+def absence_in(text: str) -> str:
+    """That what was asked for does not exist."""
+    return _first(_NOT_FOUND, message_in(text).replace("_", " "))
+
+
+def objection_in(text: str) -> str:
+    """That the request was wrong."""
+    return _first(_INVALID, message_in(text).replace("_", " ")) if is_error(text) else ""
+
+
+def waiting_in(text: str) -> str:
+    return _first(_WAITING, text) if len(text) <= LONGEST_MESSAGE else ""
+
+
+def lack_in(answer: str) -> str:
+    """That the model did not get what it needed."""
+    return _first(_LACK, answer[:LONGEST_PAGE])
+
+
+def is_error(text: str) -> bool:
+    """Whether it has the form of an error, whoever is at fault."""
+    value = parsed(text)
+    if not isinstance(value, dict):
+        return bool(
+            _ERROR_START.match(text) or re.match(r"\W*(?:invalid|bad request|(?:http )?[45]\d\d [A-Z])", text, re.I)
+        )
+    return any(_says_error(str(key), each) for key, each in value.items())
+
+
+def is_empty(text: str) -> bool:
+    return text == "(no output)" or (len(text) <= LONGEST_MESSAGE and _holds_nothing(parsed(text, text)))
+
+
+def is_garbled(text: str) -> bool:
+    broken_off = re.match(r'\s*(?:\[\s*)?\{\s*"', text) and not text.rstrip().endswith(("}", "]"))
+    sample = text[:2000]
+    unreadable = len(re.findall(r"[\ufffd\x00-\x08\x0e-\x1a]|\\x[0-9a-f]{2}|Ã.|â€", sample))
+    return bool(broken_off) or unreadable > max(len(sample) / 20, 2) or text.startswith("[object Object]")
+
+
+def message_in(text: str) -> str:
+    """The part of a result that speaks of the call itself. Records and lines of a log have none."""
+    value = parsed(text)
+    if isinstance(value, dict):
+        own = {key: each for key, each in value.items() if is_error(text) or not _holds_nothing(each)}
+        is_message = is_error(text) or {str(key).lower() for key in own} <= _ENVELOPE
+        return json.dumps(own, ensure_ascii=False)[:LONGEST_PAGE] if is_message else ""
+    if isinstance(value, list):
+        return ""
+    if re.match(r"\s*<(?:!doctype|html|head|body|h1|title|\?xml)", text, re.IGNORECASE):
+        headings = re.findall(
+            r"<(?:title|h1|h2|faultstring|message)[^<>]{0,200}>([^<]{0,200})", text[:LONGEST_PAGE], re.I
+        )
+        return " ".join(f"HTTP {each}" if each[:3].isdigit() else each for each in headings)
+    if is_error(text) or text.startswith("Traceback"):
+        return text[:LONGEST_MESSAGE]
+    return text if len(text) <= LONGEST_MESSAGE and text.count("\n") < 4 and not _LOG_LINE.search(text) else ""
+
+
+def parsed(text: str, otherwise: Any = None) -> Any:
+    try:
+        return json.loads(text) if len(text) <= 10 * LONGEST_PAGE else otherwise
+    except (ValueError, RecursionError):
+        return otherwise
+
+
+def _says_error(key: str, value: Any) -> bool:
+    if key.lower() in ("ok", "success"):
+        return value is False
+    if re.fullmatch(r"(?:http_?)?(?:status)?_?(?:code)?", key, re.IGNORECASE):
+        return bool(re.fullmatch(r"error|[45]\d\d", str(value), re.IGNORECASE))
+    return bool(_ERROR_KEY.search(key) and value and not isinstance(value, float) and type(value) is not int)
+
+
+def _holds_nothing(value: Any) -> bool:
+    if isinstance(value, dict):
+        padding = ("count", "total", "page", "ok", "success", "status")
+        rest = [each for key, each in value.items() if key not in padding]
+        return not value or (bool(rest) and all(map(_holds_nothing, rest)))
+    return value in (None, "", "None", [])
+
+
+def _first(pattern: re.Pattern[str], text: str) -> str:
+    return found[0] if (found := pattern.search(text)) else ""
