@@ -44,7 +44,7 @@ class Result:
     def of(cls, run_id: str, trace_id: str, ended: Ended) -> Self:
         usage = Usage(**{name: getattr(ended, name) for name in Usage.__slots__})
         verdict = Outcome(ended.outcome), Reason(ended.reason), Blame(ended.blame)
-        return cls(ended.output or "", *verdict, ended.note, run_id, trace_id, ended.steps, ended.seconds, usage)
+        return cls(ended.output or "", *verdict, ended.cause, run_id, trace_id, ended.steps, ended.seconds, usage)
 
     @classmethod
     def of_dict(cls, fields: dict[str, Any]) -> Self:

@@ -2,38 +2,68 @@
 
 from dataclasses import dataclass
 
+from harness.blame.findings import with_content, without_content
+from harness.blame.inquiry import Inquiry
 from harness.blame.rules import RULES
 from harness.state import State
-from harness_telemetry.events import Event, ModelCalled, Reduction
+from harness_telemetry.redaction import sentence
 from harness_telemetry.vocabulary import Blame, Reason
+
+LONGEST_CAUSE = 500
+
+_PARTIES = {Blame.MODEL: "the model", Blame.TOOL: "a tool", Blame.HARNESS: "the harness", Blame.SYSTEM: "the system"}
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     blame: Blame
-    rule: str = ""
-    says: str = ""
+    rule: str
+    cause: str  # one sentence, which may quote the run
+    note: str  # the same without the quotations, for a span
     evidence: int = 0  # the seq of the event that shows it
+    suspects: tuple[Blame, ...] = ()  # if the blame is unknown
 
 
 def diagnose(state: State, reason: Reason) -> Diagnosis:
-    if reason == Reason.CONTEXT_EXHAUSTED:
-        return Diagnosis(Blame.HARNESS, "did_not_fit", "", state.seq_of(_what_filled_the_window(state)))
+    """For a run that did not succeed."""
+    run = Inquiry(state, reason)
     for rule in RULES:
-        if reason in rule.reasons and (evidence := rule.evidence(state)):
-            return Diagnosis(rule.blame, rule.name, f"{rule.says} {_details(evidence)}", state.seq_of(evidence))
-    if reason == Reason.ANSWERED:
-        return Diagnosis(Blame.NONE)
-    return Diagnosis(Blame.UNKNOWN, "thin_evidence", "The events do not show who is to blame.")
+        if reason in rule.reasons and (found := rule.find(run)):
+            if rule.blame == Blame.UNKNOWN:
+                break
+            return Diagnosis(rule.blame, rule.name, *_told(state, reason, found.says), state.seq_of(found.evidence))
+    suspects = tuple(dict.fromkeys(each for _, parties in run.doubts for each in parties)) or (
+        Blame.MODEL,
+        Blame.HARNESS,
+    )
+    says = f"the record does not show whether {' or '.join(map(_PARTIES.__getitem__, suspects))} is at fault"
+    found = run.doubts[0][0] if run.doubts else None
+    told = _told(state, reason, f"{found.says}, and {says}" if found else says)
+    return Diagnosis(Blame.UNKNOWN, "thin_evidence", *told, state.seq_of(found.evidence) if found else 0, suspects)
 
 
-def _what_filled_the_window(state: State) -> Event:
-    results = (each for step in state.progress.steps for each in step.results.values())
-    largest = max(results, key=lambda each: each.result_tokens, default=None)
-    return state.progress.overflow or state.progress.reduction or largest or state.start
+def _told(state: State, reason: Reason, why: str) -> tuple[str, str]:
+    words = ": ".join(filter(None, [_what_happened(state, reason), why]))
+    words = f"{words[:1].upper()}{words[1:]}."
+    return sentence(with_content(words), LONGEST_CAUSE), sentence(without_content(words), LONGEST_CAUSE)
 
 
-def _details(evidence: Event) -> str:
-    if isinstance(evidence, ModelCalled) and evidence.error:
-        return f"{evidence.model}: {evidence.note}"
-    return f"At step {evidence.step}: {evidence.note}" if isinstance(evidence, Reduction) else evidence.note
+def _what_happened(state: State, reason: Reason) -> str:
+    policy, rejection = state.start.policy or {}, state.progress.rejection
+    match reason:
+        case Reason.STUCK:
+            return "the run was stopped as stuck"
+        case Reason.MAX_STEPS:
+            return f"the limit of {policy.get('max_steps', len(state.progress.steps))} steps was reached"
+        case Reason.TIMEOUT:
+            return f"the deadline of {policy.get('deadline_seconds') or 0:g} s passed"
+        case Reason.BUDGET:
+            return f"the budget was used up after {state.usage.total_tokens:,} tokens"
+        case Reason.CHECK_FAILED | Reason.INVALID_OUTPUT:
+            is_named = rejection and rejection.check.isidentifier()
+            return f"the answer failed {f'the check {rejection.check}' if rejection and is_named else 'a check'}"
+        case Reason.ANSWERED:
+            return "the answer is in doubt"
+        case Reason.CONTEXT_EXHAUSTED:
+            return "the context did not fit"
+    return ""

@@ -2,152 +2,138 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from harness.state import State
-from harness.state.progress import Step, canonical
-from harness_telemetry.events import Event, ModelCalled, ToolCalled
-from harness_telemetry.vocabulary import CAPPED, MODEL_MISTAKES, TRANSIENT, Blame, Reason
+from harness.blame import answers, limits
+from harness.blame.calls import CallReview
+from harness.blame.findings import Finding
+from harness.blame.inquiry import Inquiry
+from harness_telemetry.vocabulary import CAPPED, TRANSIENT, Blame, Reason
 
-RECENT_STEPS = 3
-
-Evidence = Callable[[State], Event | None]
+Finder = Callable[[Inquiry], Finding | None]
 
 
 @dataclass(frozen=True)
 class Rule:
     name: str
     reasons: tuple[Reason, ...]
-    evidence: Evidence
+    find: Finder
     blame: Blame
-    says: str
 
 
-def _model_failed(*statuses: str) -> Evidence:
-    def evidence(state: State) -> ModelCalled | None:
-        failure = state.progress.model_failure
-        return failure if failure and failure.status in statuses else None
+def _request_failed(says: str, *statuses: str) -> Finder:
+    def find(run: Inquiry) -> Finding | None:
+        failure = run.state.progress.model_failure
+        if not failure or failure.status not in statuses:
+            return None
+        return Finding(f"{says} ({failure.model}: {failure.note.rstrip('.')})", failure)
 
-    return evidence
-
-
-def _answer_ended(*finish_reasons: str, by_our_limit: bool = False) -> Evidence:
-    def evidence(state: State) -> ModelCalled | None:
-        asked = state.progress.steps[-1].asked
-        return asked if asked.finish_reason in finish_reasons and (asked.max_tokens or not by_our_limit) else None
-
-    return evidence
+    return find
 
 
-def _recent(state: State) -> list[Step]:
-    return [step for step in state.progress.steps[-RECENT_STEPS:] if step.results]
-
-
-def _standing_fault(state: State) -> ToolCalled | None:
-    return max(state.progress.faults.values(), key=lambda fault: (fault.step, fault.seq), default=None)
-
-
-def _recent_fault(state: State) -> Event | None:
-    fault = _standing_fault(state)
-    return fault if fault and len(state.progress.steps) - fault.step < RECENT_STEPS else None
-
-
-def _refetch(state: State) -> Event | None:
-    """The model asked again for a result that we had removed, and doing so took up the run's last steps."""
-    progress = state.progress
-    latest = [reduction for step, reduction in progress.refetches if len(progress.steps) - step < 2 * RECENT_STEPS]
-    return latest[0] if latest else None
-
-
-def _outage(state: State) -> Event | None:
-    deadline = (state.start.policy or {}).get("deadline_seconds") or 0
-    return state.progress.model_failure if state.progress.outage_seconds > deadline / 2 else None
-
-
-def _slow_tool(state: State) -> Event | None:
-    deadline = (state.start.policy or {}).get("deadline_seconds") or 0
-    slowest = [
-        max(step.results.values(), key=lambda each: each.seconds) for step in state.progress.steps if step.results
-    ]
-    longest = max(slowest, key=lambda each: each.seconds, default=None)
-    return longest if longest and longest.seconds > deadline / 2 else None
-
-
-def _bad_calls(state: State) -> Event | None:
-    results = [each for step in _recent(state) for each in step.results.values()]
-    return results[-1] if results and all(each.status in MODEL_MISTAKES for each in results) else None
-
-
-def _before(state: State, step: Step) -> list[Step]:
-    return [each for each in state.progress.steps if each.asked.step < step.asked.step]
-
-
-def _is_new(state: State, step: Step) -> bool:
-    return not any(each.calls == step.calls and each.returns == step.returns for each in _before(state, step))
-
-
-def _has_news(state: State, step: Step) -> bool:
-    """Whether a call of it worked, and returned what no earlier one had."""
-    known = {text for each in _before(state, step) for text in each.returns}
-    return any(each.status == "ok" and each.messages[0].text not in known for each in step.results.values())
-
-
-def _repetition(state: State) -> Event | None:
-    steps = _recent(state)[-2:]
-    polls = any(spec and spec.polling for step in steps for spec in (state.transcript.spec(c[0]) for c in step.calls))
-    if not steps or polls or _is_new(state, steps[-1]) or _has_news(state, steps[0]):
+def _reply_ended(says: str, *finish_reasons: str, by_our_limit: bool = False) -> Finder:
+    def find(run: Inquiry) -> Finding | None:
+        asked = (
+            run.state.progress.model_failure
+            if run.reason == Reason.MODEL_ERROR
+            else run.steps[-1].asked
+            if run.steps
+            else None
+        )
+        if asked and asked.finish_reason in finish_reasons and (asked.max_tokens or not by_our_limit):
+            return Finding(says.format(asked.max_tokens), asked)
         return None
-    return steps[-1].asked
+
+    return find
 
 
-def _gains(state: State, steps: list[Step]) -> set[tuple[tuple[str, str], str]]:
-    """The calls that worked, each with what it returned."""
-    worked = (each for step in steps for each in step.results.values() if each.status == "ok")
-    return {(canonical(state.transcript.calls[each.result_id]), each.messages[0].text) for each in worked}
+def _call(rule: str) -> Finder:
+    """The call that the run needed and did not get, if this is what went wrong with it."""
+
+    def find(run: Inquiry) -> Finding | None:
+        call = culprit(run)
+        return Finding(call.trouble.says, call.event) if call and call.trouble and call.trouble.rule == rule else None
+
+    return find
 
 
-def _steady_progress(state: State) -> Event | None:
-    steps = _recent(state)
-    finished = [step for step in steps if any(each.status != "cancelled" for each in step.results.values())]
-    worked = all(_gains(state, [step]) - _gains(state, _before(state, step)) for step in finished)
-    return finished[-1].asked if finished and worked else None
+def culprit(run: Inquiry) -> CallReview | None:
+    if run.culprit is None:
+        if run.reason == Reason.ANSWERED:  # a fault is what keeps an unchecked answer from being a success
+            faults, needed = (
+                [each for each in run.calls if each.event in run.state.progress.faults.values()],
+                answers.needed_call(run),
+            )
+            run.culprit = [needed] if needed in faults else [*faults[-1:]]
+        else:
+            run.culprit = [limits.holding_call(run) if run.reason in STOPPED else answers.needed_call(run)]
+    return next(iter(run.culprit), None)
 
 
-def _last_reply(state: State) -> Event | None:
-    return state.progress.steps[-1].asked if state.progress.steps else None
+def _unclear_call(run: Inquiry) -> Finding | None:
+    if (call := culprit(run)) and call.trouble and call.trouble.suspects:
+        run.doubt(Finding(call.trouble.says, call.event), *call.trouble.suspects)
+        return run.doubts[-1][0]
+    return None
 
 
-def _reply_that_saw_everything(state: State) -> Event | None:
-    return None if state.progress.reduction else _last_reply(state)
+def _last_reply(run: Inquiry) -> Finding | None:
+    return Finding("the model did not keep to the schema", run.steps[-1].asked) if run.steps else None
 
 
-ANSWERED, FAILED, STUCK = (Reason.ANSWERED,), (Reason.MODEL_ERROR,), (Reason.STUCK,)
-LIMITS = (Reason.MAX_STEPS, Reason.TIMEOUT, Reason.BUDGET)
-TIMEOUT, WRONG, MISSHAPEN = (Reason.TIMEOUT,), (Reason.CHECK_FAILED,), (Reason.INVALID_OUTPUT,)
+def _what_filled_the_window(run: Inquiry) -> Finding:
+    results = (each for step in run.steps for each in step.results.values())
+    largest, progress = max(results, key=lambda each: each.result_tokens, default=None), run.state.progress
+    return Finding("", progress.overflow or progress.reduction or largest or run.state.start)
+
+
+FAILED, WRONG, MISSHAPEN = (Reason.MODEL_ERROR,), (Reason.CHECK_FAILED,), (Reason.INVALID_OUTPUT,)
+TIMEOUT, STUCK, LIMITS = (Reason.TIMEOUT,), (Reason.STUCK,), (Reason.MAX_STEPS, Reason.TIMEOUT, Reason.BUDGET)
+REPLIED, STOPPED = (Reason.ANSWERED, *WRONG, *MISSHAPEN), STUCK + LIMITS
+ANY = REPLIED + STOPPED
 MODEL, TOOL, HARNESS, SYSTEM = Blame.MODEL, Blame.TOOL, Blame.HARNESS, Blame.SYSTEM
 
 # fmt: off
 RULES = (
-    Rule("outage", FAILED, _model_failed(*TRANSIENT), SYSTEM, "The provider could not be reached, or kept failing."),
-    Rule("no_balance", FAILED, _model_failed("quota"), SYSTEM, "The account's balance or quota is used up."),
-    Rule("bad_key", FAILED, _model_failed("auth"), SYSTEM, "The provider refused the key."),
-    Rule("no_such_model", FAILED, _model_failed("not_found"), SYSTEM, "The model was not found at this address."),
-    Rule("malformed_request", FAILED, _model_failed("bad_request", "dialect"), HARNESS, "The request was rejected."),
-    Rule("filtered", FAILED, _model_failed("content_filter"), MODEL, "The provider's content filter stopped it."),
-    Rule("unusable_reply", FAILED, _model_failed("empty", "markup"), MODEL, "The model gave no usable reply."),
-    Rule("output_limit", ANSWERED + WRONG + MISSHAPEN, _answer_ended(*CAPPED, by_our_limit=True), HARNESS,
-         "max_tokens cut the answer off."),
-    Rule("cut_off", ANSWERED + WRONG + MISSHAPEN, _answer_ended(*CAPPED, "content_filter"), MODEL,
-         "The answer was cut off."),
-    Rule("unrecovered_fault", ANSWERED + WRONG, _standing_fault, TOOL, "The model answered while a tool had failed."),
-    Rule("outage_used_the_time", TIMEOUT, _outage, SYSTEM, "The provider's failures took most of the time."),
-    Rule("failing_tool", STUCK + LIMITS, _recent_fault, TOOL, "A tool kept failing."),
-    Rule("slow_tool", TIMEOUT, _slow_tool, TOOL, "One tool call took most of the time."),
-    Rule("needed_what_was_cut", STUCK + LIMITS, _refetch, HARNESS, "The model had to ask again for what was cut."),
-    Rule("bad_calls", STUCK + LIMITS, _bad_calls, MODEL, "The model kept making calls that could not run."),
-    Rule("cycle", STUCK, _last_reply, MODEL, "It repeated the same calls after a warning."),
-    Rule("repetition", LIMITS, _repetition, MODEL, "The model was repeating calls that it had already made."),
-    Rule("limit_cut_progress", LIMITS, _steady_progress, HARNESS, "The limit cut off steady progress."),
-    Rule("wrong_shape", MISSHAPEN, _last_reply, MODEL, "The model did not keep to the schema."),
-    Rule("wrong_answer", WRONG, _reply_that_saw_everything, MODEL, "No tool had failed, and nothing had been cut."),
+    Rule("did_not_fit", (Reason.CONTEXT_EXHAUSTED,), _what_filled_the_window, HARNESS),
+    Rule("outage", FAILED, _request_failed("the provider could not be reached, or kept failing", *TRANSIENT), SYSTEM),
+    Rule("no_balance", FAILED, _request_failed("the account's balance or quota is used up", "quota"), SYSTEM),
+    Rule("bad_key", FAILED, _request_failed("the provider refused the key", "auth"), SYSTEM),
+    Rule("no_such_model", FAILED, _request_failed("the model was not found at this address", "not_found"), SYSTEM),
+    Rule("malformed_request", FAILED, _request_failed("our request was rejected", "bad_request", "dialect"), HARNESS),
+    Rule("filtered", FAILED, _request_failed("the provider's content filter stopped it", "content_filter"), MODEL),
+    Rule("output_limit", FAILED + REPLIED,
+         _reply_ended("max_tokens of {:,} cut the reply off", *CAPPED, by_our_limit=True), HARNESS),
+    Rule("unusable_reply", FAILED, _request_failed("the model gave no usable reply", "empty", "markup"), MODEL),
+    Rule("cut_off", REPLIED, _reply_ended("the provider cut the reply off", *CAPPED, "content_filter"), MODEL),
+    Rule("outage_used_the_time", TIMEOUT, limits.outage, SYSTEM),
+    Rule("slow_provider", TIMEOUT, limits.slow_provider, SYSTEM),
+    Rule("deadline_too_short", TIMEOUT, partial(limits.slow_tool, is_expected=True), HARNESS),
+    Rule("stopped_waiting", STOPPED, limits.waiting, HARNESS),
+    Rule("cut_the_answer", WRONG, answers.cut_answer, HARNESS),
+    Rule("cut_the_argument", ANY, answers.cut_value, HARNESS),
+    Rule("missing_field", WRONG + STUCK, answers.missing_field, TOOL),
+    Rule("ignored_result", WRONG, answers.ignored_result, MODEL),
+    Rule("call_cut_off", ANY, _call("call_cut_off"), HARNESS),
+    Rule("timeout_too_short", ANY, _call("timeout_too_short"), HARNESS),
+    Rule("unrecovered_fault", (Reason.ANSWERED, *WRONG), _call("unrecovered_fault"), TOOL),
+    Rule("failing_tool", STOPPED, _call("unrecovered_fault"), TOOL),
+    Rule("reported_failure", WRONG + STOPPED, _call("reported_failure"), TOOL),
+    Rule("bad_result", WRONG + STOPPED, _call("bad_result"), TOOL),
+    Rule("made_up_argument", ANY, _call("made_up_argument"), MODEL),
+    Rule("wrong_argument", ANY, _call("wrong_argument"), MODEL),
+    Rule("refused_request", ANY, _call("refused_request"), MODEL),
+    Rule("bad_calls", WRONG + STOPPED, _call("bad_calls"), MODEL),
+    Rule("slow_tool", TIMEOUT, limits.slow_tool, TOOL),
+    Rule("needed_what_was_cut", STOPPED, limits.refetch, HARNESS),
+    Rule("lacked_what_was_cut", WRONG, answers.needed_cut, HARNESS),
+    Rule("thin_evidence", (Reason.ANSWERED, *WRONG, *STOPPED), _unclear_call, Blame.UNKNOWN),
+    Rule("cycle", STUCK, limits.cycle, MODEL),
+    Rule("repetition", LIMITS, limits.repetition, MODEL),
+    Rule("wandering", LIMITS, limits.wandering, MODEL),
+    Rule("limit_cut_progress", LIMITS, limits.steady_progress, HARNESS),
+    Rule("wrong_shape", MISSHAPEN, _last_reply, MODEL),
+    Rule("wrong_answer", WRONG, answers.wrong_answer, MODEL),
+    Rule("wrong_data", WRONG, answers.wrong_data, TOOL),
 )
 # fmt: on

@@ -63,7 +63,7 @@ class ContextManager:
         if variant.on_overflow != "fail" and state.window.size:
             self._force_fit(extra)
         if state.window.size and state.window.estimate(state.transcript.tokens + extra) >= state.window.size:
-            raise ContextExhausted(sizes(state, extra))
+            raise ContextExhausted(f"{sizes(state, extra)}.")
 
     def learn_window(self, failure: ModelFailure, may_recover: bool) -> None:
         variant, window, estimate = self.variant, self.state.window, self.state.tokens
@@ -80,7 +80,7 @@ class ContextManager:
         note = f"A request of about {estimate:,} tokens overflowed. The window is now taken to be {size:,}."
         self.recorder.record(Overflowed(noticed_by=noticed_by, estimated_tokens=estimate, window=size, note=note))
         if variant.on_overflow == "fail" or not may_recover:
-            raise ContextExhausted(f"{sizes(self.state)} {failure}") from failure
+            raise ContextExhausted(f"{sizes(self.state)} ({str(failure).rstrip('.')}).") from failure
         if variant.on_overflow == "truncate":
             self._trimmer.keep_last_turns(variant.overflow_keep_turns, "overflow", "overflow")
 
@@ -154,7 +154,7 @@ def sizes(state: State, extra: int = 0) -> str:
     return (
         f"The request needs about {window.estimate(transcript.tokens + extra):,} tokens (system prompt and tools "
         f"{fixed:,}, task {transcript.task.tokens:,})"
-        + (f", and the window holds {window.size:,}." if window.size else ".")
+        + (f", and the window holds {window.size:,}" if window.size else "")
     )
 
 

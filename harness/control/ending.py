@@ -1,12 +1,11 @@
 """How a segment of a run ends: outcome, reason, blame, and the cause in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.blame import diagnose
 from harness.state import State
-from harness.variant import Variant
 from harness_telemetry.redaction import sentence
-from harness_telemetry.vocabulary import Blame, Outcome, Reason
+from harness_telemetry.vocabulary import CAPPED, Blame, Outcome, Reason
 
 
 @dataclass(frozen=True)
@@ -18,16 +17,19 @@ class Ending:
     rule: str = ""
     evidence: int = 0
     output: str | None = None
+    detail: str = ""  # the cause with the values that it rests on, if it leaves any out
+    suspects: tuple[Blame, ...] = ()
 
 
 CANCELLED = Ending(Outcome.CANCELLED, Reason.CANCELLED, cause="The run was cancelled.")
 
 
 def answered(state: State, answer: str, is_checked: bool) -> Ending:
-    end = blamed(state, Outcome.PARTIAL, Reason.ANSWERED, "", answer)
-    if end.blame == Blame.NONE or (is_checked and end.blame == Blame.TOOL):
-        return Ending(Outcome.SUCCESS, Reason.ANSWERED, output=answer)
-    return end
+    """Only what was recorded as a fact can keep an answer from being a success, never what blame infers."""
+    was_cut_off = state.progress.steps[-1].asked.finish_reason in (*CAPPED, "content_filter")
+    if was_cut_off or (state.progress.faults and not is_checked):
+        return blamed(state, Outcome.PARTIAL, Reason.ANSWERED, answer)
+    return Ending(Outcome.SUCCESS, Reason.ANSWERED, output=answer)
 
 
 def paused(tools: list[str]) -> Ending:
@@ -35,24 +37,16 @@ def paused(tools: list[str]) -> Ending:
     return Ending(Outcome.PAUSED, Reason.APPROVAL, cause=cause)
 
 
-def limited(state: State, variant: Variant, reason: Reason, output: str) -> Ending:
-    what = {
-        Reason.STUCK: "The model was stuck.",
-        Reason.MAX_STEPS: f"The limit of {variant.max_steps} steps was reached.",
-        Reason.TIMEOUT: f"The deadline of {variant.deadline_seconds or 0:g} s passed.",
-        Reason.BUDGET: f"The budget would not cover another step, after {state.usage.total_tokens:,} tokens.",
-    }
-    return blamed(state, Outcome.PARTIAL, reason, what[reason], output)
-
-
 def exhausted(state: State, sizes: str, output: str | None) -> Ending:
-    return blamed(state, Outcome.FAILURE, Reason.CONTEXT_EXHAUSTED, f"The context did not fit. {sizes}", output)
+    end = blamed(state, Outcome.FAILURE, Reason.CONTEXT_EXHAUSTED, output)
+    return replace(end, cause=sentence(f"{end.cause.rstrip('.')}: {sizes[:1].lower()}{sizes[1:]}"))
 
 
 def broken(blame: Blame, rule: str, what: str) -> Ending:
     return Ending(Outcome.FAILURE, Reason.SYSTEM_ERROR, blame, sentence(what), rule)
 
 
-def blamed(state: State, outcome: Outcome, reason: Reason, what: str, output: str | None) -> Ending:
+def blamed(state: State, outcome: Outcome, reason: Reason, output: str | None) -> Ending:
     found = diagnose(state, reason)
-    return Ending(outcome, reason, found.blame, sentence(f"{what} {found.says}"), found.rule, found.evidence, output)
+    detail = found.cause if found.cause != found.note else ""
+    return Ending(outcome, reason, found.blame, found.note, found.rule, found.evidence, output, detail, found.suspects)

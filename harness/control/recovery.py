@@ -27,7 +27,7 @@ class Recovery:
         while True:
             await self.context.make_room(prompt, is_last=purpose == "wrap_up")
             if refused_tokens is not None and self.state.transcript.tokens >= refused_tokens:
-                raise ContextExhausted(f"{sizes(self.state)} The provider refused it, and nothing is left to cut.")
+                raise ContextExhausted(f"{sizes(self.state)}, and the provider refused it with nothing left to cut.")
             try:
                 return await self.caller.call(purpose, prompt)
             except ModelFailure as failure:

@@ -52,13 +52,15 @@ class Loop:
         except TimeoutError:
             stop = Reason.TIMEOUT
         except ModelFailure:
-            return ending.blamed(state, Outcome.FAILURE, Reason.MODEL_ERROR, "", None)
+            return ending.blamed(state, Outcome.FAILURE, Reason.MODEL_ERROR, None)
         except ContextExhausted as error:
             return ending.exhausted(state, str(error), digest(state) if state.progress.steps else None)
         if isinstance(stop, Ending):
             return stop
         self.backoff.deadline = None
-        return ending.limited(state, variant, stop, await wrap_up(state, variant, self.recovery, stop, deadline.when()))
+        output = await wrap_up(state, variant, self.recovery, stop, deadline.when())
+        await self.executor.note_late_results(waits=stop != Reason.TIMEOUT)
+        return ending.blamed(state, Outcome.PARTIAL, stop, output)
 
     async def _take_steps(self) -> Ending | Reason:
         state, variant, recorder = self.state, self.variant, self.recorder
@@ -87,12 +89,15 @@ class Loop:
         """None if the answer went back to the model."""
         submission, graders = Submission(answer, self.state), self.config.graders
         failed = await first_failed_check(submission, graders, self.variant, self.recorder, self.counter)
-        if not failed:
-            return ending.answered(self.state, answer, any(each.source in ("check", "grade") for each in graders))
-        if failed.messages:
+        is_checked = any(each.source in ("check", "grade") for each in graders)
+        if failed and failed.messages:
             return None
+        if failed or (self.state.progress.faults and not is_checked):
+            await self.executor.note_late_results()
+        if not failed:
+            return ending.answered(self.state, answer, is_checked)
         reason = Reason.INVALID_OUTPUT if failed.source == "output_type" else Reason.CHECK_FAILED
-        return ending.blamed(self.state, Outcome.FAILURE, reason, failed.note, answer)
+        return ending.blamed(self.state, Outcome.FAILURE, reason, answer)
 
     def _offer_reader(self) -> None:
         if len(self.state.transcript.tools) > len(self.executor.tools):

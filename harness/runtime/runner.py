@@ -123,9 +123,11 @@ def _record_start(
 def _record_end(end: Ending, job: Job, state: State, recorder: Recorder, root: Ended) -> None:
     error = end.reason.value if end.outcome in (Outcome.PARTIAL, Outcome.FAILURE) else ""
     reason, blame = end.reason.value, end.blame.value
-    recorder.record(Terminated(reason=reason, blame=blame, rule=end.rule, evidence=end.evidence, note=end.cause))
+    verdict = Terminated(reason=reason, blame=blame, rule=end.rule, evidence=end.evidence, note=end.cause)
+    verdict.suspects = tuple(each.value for each in end.suspects)
+    recorder.record(verdict)
     root.outcome, root.reason, root.blame, root.evidence = end.outcome.value, reason, blame, end.evidence
-    root.error, root.note, root.output = error, end.cause, end.output
+    root.error, root.note, root.detail, root.output = error, end.cause, end.detail, end.output
     root.counted = job.is_final(end) and not state.counted and end.outcome != Outcome.PAUSED
     root.steps = len(state.progress.steps)
     for name in state.usage.__slots__:

@@ -19,7 +19,7 @@ def canonical(call: Call) -> tuple[str, str]:
         return call.name, call.arguments
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     """A reply, with the last word on each of its calls."""
 
@@ -54,6 +54,10 @@ class Progress:
         self.model_fallback: events.FellBack | None = None
         self.overflow: events.Overflowed | None = None
         self.failed_checks: list[events.Checked] = []
+        self.rejection: events.Checked | None = None  # the latest check or score that failed
+        self.cut_short: ModelCalled | None = None  # the request that was under way when the run was stopped
+        self.late_results: dict[str, events.ReturnedLate] = {}
+        self.edited: set[int] = set()
         self.warnings: dict[str, events.Warned] = {}
         self.decisions: dict[int, events.Decided] = {}
         self.reflected_at = 0
@@ -72,9 +76,13 @@ class Progress:
                 self._tool_called(event)
             case Reduction():
                 self._reduced(event)
-            case events.Checked(status="fail") if event.messages:
-                self.failed_checks.append(event)
-                self.answer = None
+            case events.Checked(status="fail"):
+                self.rejection = event
+                if event.messages:
+                    self.failed_checks.append(event)
+                    self.answer = None
+            case events.ReturnedLate():
+                self.late_results[event.tool] = event
             case events.Warned():
                 self.warnings[event.about] = event
             case _:
@@ -97,11 +105,13 @@ class Progress:
             case events.Decided():
                 self.decisions[event.result_id] = event
             case events.Edited():
+                self.edited.update(event.edited)
                 self.faults = {tool: each for tool, each in self.faults.items() if each.result_id not in event.edited}
 
     def _model_called(self, event: ModelCalled) -> None:
         if event.purpose != "act":
             return
+        self.cut_short = event if event.status == "cancelled" else None
         if event.status != "ok":
             self.model_failure = event if event.error else self.model_failure
             self.outage_seconds += event.seconds if event.error else 0

@@ -23,6 +23,7 @@ class Transcript:
         self.begun: set[int] = set()  # waiting calls that may have changed the world
         self.fresh: set[int] = set()  # results that the model has yet to see
         self.last_shortened = 0  # the newest result that was capped or masked, but for the reader's own
+        self.cut_by: dict[int, Reduction] = {}  # for each message that was shortened or dropped, what first did that
         self.wrap_up: Message | None = None
         self.next_id = 1
         self.compacted = False
@@ -118,6 +119,8 @@ class Transcript:
 
     def _reduce(self, event: Reduction) -> None:
         self.compacted |= bool(event.dropped)
+        for each in (*event.dropped, *(event.shortened if isinstance(event, Trimmed) else ())):
+            self.cut_by.setdefault(each, event)
         dropped = {each: self._context.pop(each) for each in event.dropped}
         self.tokens -= sum(message.tokens for message in dropped.values())
         for message in event.messages:

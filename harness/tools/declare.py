@@ -6,6 +6,7 @@ import json
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack, overload
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -135,12 +136,20 @@ class Tool:
         positional, named = self._signature.bind(arguments, context)
         reader, formatter = Reader(time.monotonic() + seconds), self.options.get("formatter") if formats else None
         present = Presenter(reader, self._returns, self.options.get("validator"), formatter).present
+        began, took = time.monotonic(), []
+
+        def call() -> Any:
+            value = self.function(*positional, **named)
+            took.append(time.monotonic() - began)
+            return present(value)
+
         try:
-            returned = await invoke(lambda: present(self.function(*positional, **named)), self._threaded, seconds)
+            returned = await invoke(call, self._threaded, seconds)
         finally:
             reader.deadline = 0
         if returned is None or isinstance(returned.crash, OutOfTime):
-            return results.timed_out(self.name, seconds, writes=not self.spec.idempotent)
+            timeout = results.timed_out(self.name, seconds, writes=not self.spec.idempotent)
+            return timeout if took else replace(timeout, late=took)
         if isinstance(returned.crash, InvalidResult):
             return results.invalid_result(self.name, str(returned.crash))
         if isinstance(returned.crash, ToolError):

@@ -1,8 +1,9 @@
 """Runs the calls of one reply. Each gets exactly one result, on every way out."""
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.model.backoff import Backoff
 from harness.model.tokens import Counter
@@ -13,7 +14,7 @@ from harness.tools.context import ActiveCall, current_call
 from harness.tools.declare import Tool
 from harness.tools.results import Attempt
 from harness.variant import Variant
-from harness_telemetry.events import FellBack, ToolCalled, WriteBegan
+from harness_telemetry.events import FellBack, ReturnedLate, ToolCalled, WriteBegan
 from harness_telemetry.exiting import unless_exiting
 from harness_telemetry.messages import Call, Message
 from harness_telemetry.recorder import Recorder
@@ -21,6 +22,8 @@ from harness_telemetry.redaction import REDACTED, clean
 from harness_telemetry.vocabulary import TOOL_FAULTS, UNKNOWN_TOOL
 
 MOST_CALLS = 128  # in one reply
+LATE_SECONDS = 1
+LATE_TIMEOUTS = 10  # a call that takes more than this many times its timeout has hung
 
 INSTEAD = "\nThe tool is not available. Instead: "
 _STOPPED = results.not_run("cancelled", "the run stopped")
@@ -36,6 +39,7 @@ class ToolExecutor:
     budget: Budget
     tools: Mapping[str, Tool]
     context_of: Callable[[int], ActiveCall]  # by the id of the call's result
+    _abandoned: dict[str, tuple[list[float], float]] = field(default_factory=dict)  # with when to stop hoping
 
     async def execute(self) -> None:
         waiting = self.state.transcript.waiting
@@ -51,6 +55,15 @@ class ToolExecutor:
                 began = result_id in self.state.transcript.begun
                 self.answer(result_id, results.interrupted("unknown", True) if began else _STOPPED)
             raise
+
+    async def note_late_results(self, waits: bool = True) -> None:
+        """For a run that has failed: a result that comes after all shows that the tool was slow, and not hung."""
+        patience = time.monotonic() + LATE_SECONDS * waits
+        for tool, (took, hopeless_at) in self._abandoned.items():
+            while not took and time.monotonic() < min(patience, hopeless_at):
+                await asyncio.sleep(0.02)
+            if took:
+                self.recorder.record(ReturnedLate(tool=tool, call_seconds=round(took[0], 3)))
 
     def tool_for(self, call: Call) -> Tool | None:
         if call.name in self.tools:
@@ -134,6 +147,9 @@ class ToolExecutor:
         while True:
             event.attempts += 1
             attempt = await tool.attempt(call.arguments, context, seconds, variant.format_results)
+            event.timeout_seconds = seconds if attempt.status == "timeout" else 0
+            if attempt.late is not None:
+                self._abandoned.setdefault(tool.name, (attempt.late, time.monotonic() + (LATE_TIMEOUTS - 1) * seconds))
             may_retry = attempt.status in TOOL_FAULTS and not event.writes and event.attempts <= variant.tool_retries
             if not (may_retry and await self.backoff.wait("tool", attempt.status, event.attempts)):
                 return attempt

@@ -16,6 +16,7 @@ class Attempt:
     text: str  # for the model
     error: str = ""
     note: str = ""  # for the span, and so free of arguments and results
+    late: list[float] | None = None  # of a timeout: gets the seconds that the call took, should it still return
 
 
 def crashed(tool: str, crash: BaseException, arguments: str) -> Attempt:

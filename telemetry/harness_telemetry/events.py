@@ -87,7 +87,7 @@ class Ended(Event):
     """The root span: one whole segment. Its totals are those of the run so far."""
 
     KIND = "invoke_agent"
-    CONTENT = (*Event.CONTENT, "output")
+    CONTENT = (*Event.CONTENT, "output", "detail")
 
     agent: str = ""
     outcome: str = ""
@@ -104,6 +104,11 @@ class Ended(Event):
     cached_tokens: int = 0
     cost: float | None = None
     output: str | None = None
+    detail: str = ""  # the cause with the values that it rests on, if the note leaves any out
+
+    @property
+    def cause(self) -> str:
+        return self.detail or self.note
 
     @property
     def title(self) -> str:
@@ -188,6 +193,7 @@ class ToolCalled(Event):
     result_id: int = 0
     writes: bool = False
     attempts: int = 0
+    timeout_seconds: float = 0  # the limit that it ran into, if it did
     repairs: int = 0  # arguments that came in the wrong JSON type
     result_tokens: int = 0
     # What agents that the tool called have spent.
@@ -199,6 +205,17 @@ class ToolCalled(Event):
     @property
     def title(self) -> str:
         return f"{self.KIND} {self.tool}"
+
+
+class ReturnedLate(Event):
+    """A call that had timed out gave its result after all, which the model never saw."""
+
+    KIND = "late_result"
+    COUNTER = "harness_late_results_total"
+    LABELS = ("tool",)
+
+    tool: str = ""
+    call_seconds: float = 0
 
 
 class Retried(Event):
@@ -346,6 +363,7 @@ class Terminated(Event):
     blame: str = ""
     rule: str = ""  # the blame rule that applied
     evidence: int = 0  # the seq of the event that shows it
+    suspects: tuple[str, ...] = ()  # if the blame is unknown
 
 
 EVENTS: dict[str, type[Event]] = {

@@ -97,7 +97,7 @@ def run_update(run_id: str, event: Event) -> tuple[str, Row] | None:
         return "UPDATE runs SET trace_id = ? WHERE run_id = ?", (event.trace_id, run_id)
     if not isinstance(event, Ended):
         return None
-    verdict = (event.outcome, event.reason, event.blame, redact(clean(event.note)))
+    verdict = (event.outcome, event.reason, event.blame, redact(clean(event.cause)))
     return (
         "UPDATE runs SET ended = ?, outcome = ?, reason = ?, blame = ?, cause = ?, steps = ?, tokens = ?, cost = ? "
         "WHERE run_id = ?",

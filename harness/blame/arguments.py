@@ -1,0 +1,93 @@
+"""Traces a call's arguments back to the task and to earlier results."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from harness.blame.descriptions import broken_demand
+from harness.blame.reading import parsed
+from harness.blame.terms import LONGEST_READ, fields, leaves, pattern_of, plain
+from harness_telemetry.messages import Call, Message, ToolSpec
+
+# A model may rightly work these out, or choose them.
+_DERIVED = re.compile(
+    r"amount|total|sum|price|cost|cents|quantit|qty|count$|limit|page|offset|size|max|min|top|rate|percent|value|year"
+    r"|date|day|time|hour|week|month|since|until|start|end$|query|search|text|message|body|note|reason|expr|sql|pattern"
+    r"|^(?:[a-z]|q|num|number|index|line|lines|lat\w*|lon\w*)$",
+    re.IGNORECASE,
+)
+_NAMES_A_THING = re.compile(r"(?:^|_)(?:id|code|ref|reference|number|no|key|sku|account)$|[a-z]Id$")
+_PLACEHOLDERS = ("", "none", "null", "unknown", "n/a", "undefined")
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    value: str
+    source: Message | None  # the first message that held it
+    is_traceable: bool  # a model cannot know such a value without being told
+    is_documented: bool  # the tool's own description has it
+    broken_demand: str
+    offered: str  # what an earlier result gave under this name instead
+
+    @property
+    def is_made_up(self) -> bool:
+        return self.is_traceable and not (self.source or (self.is_documented and not self.is_identifier))
+
+    @property
+    def is_identifier(self) -> bool:
+        return any(map(str.isdigit, self.value)) and (len(self.value) > 2 or bool(_NAMES_A_THING.search(self.name)))
+
+    @property
+    def is_placeholder(self) -> bool:
+        """The model had no value to give, which need not be its fault."""
+        return self.value.lower() in _PLACEHOLDERS
+
+
+def trace(call: Call, spec: ToolSpec | None, told: Sequence[Message]) -> list[Argument]:
+    """`told` is all that the model was told before the call."""
+    given = ((name, value) for name, value in leaves(parsed(call.arguments, {})) if not isinstance(value, bool | None))
+    return [_traced(name, str(value), spec, told) for name, value in islice(given, 50)]
+
+
+def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message]) -> Argument:
+    pattern = pattern_of(value)
+    source = next((each for each in told if pattern.search(each.text) or _spans(each, value)), None)
+    if not source and (digits := re.fullmatch(r"[A-Za-z]+[-_ ]?(\d{3,})", value)):  # order 1042 is ORD-1042
+        source = next((each for each in told if pattern_of(digits[1]).search(each.text)), None)
+    is_a_thing = bool(_NAMES_A_THING.search(name)) and name != "number"
+    is_free = _DERIVED.search(name) or (re.fullmatch(r"[\d/.:T-]+Z?", value) and not value.isdigit()) or len(value) < 3
+    is_traceable = (is_a_thing and len(value) > 1) or (name == "number" and len(value) > 2) or not is_free
+    return Argument(
+        name,
+        value,
+        source,
+        is_traceable and len(value.split()) < 4 and value.lower() not in _PLACEHOLDERS,
+        bool(spec and pattern.search(f"{spec.description} {spec.parameters}")),
+        broken_demand(spec, name, value) if spec and value.lower() not in _PLACEHOLDERS else "",
+        _offered(name, value, spec.name if spec else "", told),
+    )
+
+
+def _spans(message: Message, value: str) -> bool:
+    """Whether the task gives a range that holds the value."""
+    if message.kind != "task" or not (digits := re.search(r"\d{1,18}$", value)):
+        return False
+    ranges = re.findall(
+        r"(\d{1,18}) ?(?:to|through|and|–|-|\.\.) ?[A-Za-z-]{0,10}(\d{1,18})", message.text[:LONGEST_READ]
+    )
+    return any(int(low) <= int(digits[0]) <= int(high) and len(low) == len(digits[0]) for low, high in ranges)
+
+
+def _offered(name: str, value: str, tool: str, told: Sequence[Message]) -> str:
+    results = [each for each in told if each.role == "tool" and each.tool != tool][-10:]
+    labelled = [(key, each) for result in results for key, each in fields(result.text) if each]
+    offers = [each for key, each in labelled if is_named(key, name) and name.lower() not in ("id", "name")]
+    return "" if not offers or any(plain(each) == plain(value) for each in offers) else offers[0]
+
+
+def is_named(label: str, name: str) -> bool:
+    """Whether a field holds what a parameter takes, as `account` does for `account_id`."""
+    stems = [re.sub(r"[\W_]|(?<=.)(?:ids?|number|no|code|ref)$", "", each.lower()) for each in (label, name)]
+    return stems[0] == stems[1]

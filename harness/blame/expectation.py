@@ -1,0 +1,39 @@
+"""What a failed check shows of the right answer."""
+
+import re
+from typing import NamedTuple
+
+from harness.blame.terms import pattern_of
+from harness.state import State
+
+_EXPECTED = re.compile(
+    r"(?:expected|should (?:be|say|have been|mention)|must (?:mention|say|contain|include)"
+    r"|correct \w+ is|it (?:is|was))"
+    r"""[:,]? (?:(?:the|to be|equals|contains) )?"""
+    r"""(?:["']([^"']{1,200})["']|[$€£]?([^\s,;]*\d[^\s;]*)|(\w+)\W*(?:$|,|but|not|got))""",
+    re.IGNORECASE,
+)
+_COLUMNS = ("equals", "contains", "answer", "expected", "expected_answer", "target", "ideal")
+
+
+class Expectation(NamedTuple):
+    text: str
+    pattern: re.Pattern[str]
+
+
+def expectation_of(state: State) -> Expectation | None:
+    """From the suite's row, or from words such as "expected 42" in a check's or a score's reason."""
+    row, rejection = state.start.case or {}, state.progress.rejection
+    if not rejection or rejection.source in ("grade", "score"):
+        if text := next((str(row[name]) for name in _COLUMNS if name in row), ""):
+            return Expectation(text, pattern_of(text))
+        # A pattern that was written for a short answer is not run over long results, where it might never end.
+        if literal := re.fullmatch(
+            r"(?:\(\?i\)|\^|\\b)*((?:[\w ,:-]|\\[.$-])+?)(?:\\b|\$)*", str(row.get("regex", ""))
+        ):
+            text = literal[1].replace("\\", "")
+            return Expectation(text, pattern_of(text))
+    if rejection and (found := _EXPECTED.search(rejection.detail[:2000])) and "regex" not in row:
+        text = (found[1] or found[2] or found[3]).rstrip(".,")
+        return Expectation(text, pattern_of(text))
+    return None

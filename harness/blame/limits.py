@@ -1,0 +1,206 @@
+"""Why a run met a limit: was it getting somewhere, waiting, held up, or going nowhere?"""
+
+import re
+from statistics import mode
+
+from harness.blame import reading
+from harness.blame.calls import CallReview
+from harness.blame.descriptions import stated_seconds
+from harness.blame.findings import Finding, quoted
+from harness.blame.inquiry import RECENT_STEPS, REVIEWED_STEPS, Inquiry
+from harness.blame.terms import values, words
+from harness.state.progress import Step, canonical
+from harness_telemetry.events import ModelCalled
+from harness_telemetry.vocabulary import Blame
+
+SIMILAR_WORDS = 0.4  # the share that two queries have in common if one rephrases the other
+
+
+def outage(run: Inquiry) -> Finding | None:
+    failure = run.state.progress.model_failure
+    is_long = run.state.progress.outage_seconds > _deadline(run) / 2
+    return Finding("the provider's failures took most of the time", failure) if failure and is_long else None
+
+
+def slow_provider(run: Inquiry) -> Finding | None:
+    requests = [*(step.asked for step in run.steps), *filter(None, [run.state.progress.cut_short])]
+    *others, slowest = sorted(requests, key=lambda each: each.seconds) or [ModelCalled()]
+    is_alone = all(slowest.seconds > 3 * each.seconds for each in others)
+    # A reply that was still being written when the time ran out may be the model's own fault.
+    if slowest.seconds > _deadline(run) / 2 and is_alone and not slowest.first_chunk_seconds:
+        return Finding(f"one request to {slowest.model} took {slowest.seconds:.3g} s", slowest)
+    return None
+
+
+def slow_tool(run: Inquiry, is_expected: bool = False) -> Finding | None:
+    slowest = max(run.calls, key=lambda each: each.event.seconds, default=None)
+    if not slowest or slowest.event.seconds <= _deadline(run) / 2:
+        return None
+    stated = slowest.spec and stated_seconds(slowest.spec)
+    if is_expected != bool(stated and stated * 1.2 >= slowest.event.seconds):
+        return None
+    says = f"one call to {slowest.tool} took {slowest.event.seconds:.3g} s"
+    return Finding(says + (", as its description says that it may" if is_expected else ""), slowest.event)
+
+
+def waiting(run: Inquiry) -> Finding | None:
+    latest = [[each for each in run.calls if each.step is step and each.status != "cancelled"] for step in _recent(run)]
+    polls = [next((each for each in calls if _waits(each)), None) for calls in latest if calls][-2:]
+    if len(polls) < 2 or not (polls[0] and polls[1]) or canonical(polls[0].call) != canonical(polls[1].call):
+        return None
+    return Finding(f'the model was waiting for {polls[1].tool}, which said "{quoted(polls[1].text)}"', polls[1].event)
+
+
+def _waits(call: CallReview) -> bool:
+    """A job that is running is waited for. An order that is pending is just an order."""
+    if call.status not in ("ok", "refused") or (
+        call.trouble and call.trouble.rule in ("reported_failure", "made_up_argument")
+    ):
+        return False
+    about = f"{call.tool.replace('_', ' ')} {call.spec.description if call.spec else ''} {call.text[:500]}"
+    takes_time = re.search(
+        r"\b(?:jobs?|poll\w*|progress|wait\w*|until|ready|finish\w*|done|complete\w*|still|again|export|build|report|task|deploy\w*|queued|running|processing)\b",
+        about,
+        re.I,
+    )
+    return bool((call.spec and call.spec.polling) or (reading.waiting_in(call.text) and takes_time))
+
+
+def holding_call(run: Inquiry) -> CallReview | None:
+    """The call that the run could not get past, or the kind of trouble that took most of its steps."""
+    recent, gaining = _recent(run), [each for each in _gains(run) if not _strays(run, each)]
+    if not _is_progressing(run):
+        for call in run.standing:
+            is_repeated = run.came_back_for(call) and any(
+                each.tool == call.tool and each.step in recent for each in run.standing
+            )
+            is_dead_end = not any(each.event.step > call.event.step for each in gaining)
+            if is_repeated or (
+                is_dead_end and run.topic_of(call.spec) and call.trouble and call.trouble.blame != Blame.MODEL
+            ):
+                return call
+    lost = [each for each in run.calls if each.trouble and not any(other.step is each.step for other in run.worked)]
+    if 2 * len({id(each.step) for each in lost}) <= min(len(run.steps), REVIEWED_STEPS):
+        return None
+    commonest = mode(each.trouble.rule for each in lost if each.trouble)
+    return next(each for each in reversed(lost) if each.trouble and each.trouble.rule == commonest)
+
+
+def refetch(run: Inquiry) -> Finding | None:
+    """The model asked again for what we had removed, and doing so took up the run's last steps."""
+    since = len(run.steps) - 2 * RECENT_STEPS
+    again = [by for step, by in run.state.progress.refetches if step > since]
+    rereads = [each for each in run.calls if each.is_rereading and each.event.step > since]
+    if len(rereads) > 1 and not (run.expected and any(run.expected.pattern.search(each.text) for each in rereads[:-1])):
+        again += [cut.by for cut in run.cuts[-1:]]
+    return Finding(f"the model had to ask again for what was cut at step {again[0].step}", again[0]) if again else None
+
+
+def cycle(run: Inquiry) -> Finding | None:
+    if not run.steps:
+        return None
+    return Finding(
+        f"the model kept calling {_tools_of(run.steps[-1:])} for the same results, after a warning", run.steps[-1].asked
+    )
+
+
+def repetition(run: Inquiry) -> Finding | None:
+    steps = _recent(run)[-2:]
+    if not steps or any(each.step is steps[0] for each in _gains(run)):
+        return None
+    if not any(
+        each is not steps[-1] and (each.calls, each.returns) == (steps[-1].calls, steps[-1].returns)
+        for each in run.steps
+    ):
+        return None
+    return Finding(
+        f"the model was calling {_tools_of(steps[-1:])} again for results that it already had", steps[-1].asked
+    )
+
+
+def wandering(run: Inquiry) -> Finding | None:
+    steps = _recent(run)
+    calls = [each for each in run.calls if each.step in steps and each.status != "cancelled"]
+    reasons = [_strays(run, each) for each in calls]
+    if len(steps) < RECENT_STEPS or not calls or not all(reasons):
+        return None
+    return Finding(f"in its last {len(steps)} steps the model {reasons[-1]}", steps[-1].asked)
+
+
+def steady_progress(run: Inquiry) -> Finding | None:
+    if not _is_progressing(run):
+        return None
+    asked = [step for step in _recent(run) if any(each.status != "cancelled" for each in step.results.values())][
+        -1
+    ].asked
+    finding = Finding("each of the last steps had brought something new", asked)
+    holders = [each for each in run.worked if run.expected and run.expected.pattern.search(each.text)]
+    if (
+        run.expected
+        and len(holders) == 1
+        and len(run.steps) - holders[0].event.step >= RECENT_STEPS
+        and len(run.expected.text) > 2
+    ):
+        says = f"the model went on although {quoted(run.expected.text)} was in a result of step {holders[0].event.step}"
+        run.doubt(Finding(says, asked), Blame.MODEL, Blame.HARNESS)
+        return None
+    return finding
+
+
+def _is_progressing(run: Inquiry) -> bool:
+    finished = [step for step in _recent(run) if any(each.status != "cancelled" for each in step.results.values())]
+    gaining = {id(each.step) for each in _gains(run) if each.step in finished and not _strays(run, each)}
+    # One slip among them does not undo it, unless the model was repeating itself.
+    slips = [step for step in finished if id(step) not in gaining]
+    is_slip = (
+        len(slips) == 1
+        and len(finished) > 1
+        and all(each.trouble and not run.came_back_for(each) for each in run.calls if each.step is slips[0])
+    )
+    return bool(gaining) and (not slips or is_slip)
+
+
+def _gains(run: Inquiry) -> list[CallReview]:
+    """The calls that worked, and that had not been made with that result before."""
+    firsts: dict[object, CallReview] = {}
+    for each in run.worked:
+        firsts.setdefault((canonical(each.call), each.text), each)
+    return list(firsts.values())
+
+
+def _strays(run: Inquiry, call: CallReview) -> str:
+    """How a call shows that the model is wandering, if it does."""
+    earlier = [each for each in run.calls if each.tool == call.tool and each.event.step < call.event.step]
+    if made_up := next((each for each in call.arguments if each.is_made_up), None):
+        return f"gave {call.tool} values that appear nowhere, such as {quoted(made_up.value)}"
+    if any(
+        each.source
+        and each.is_traceable
+        and each.value not in {value.value for other in earlier for value in other.arguments}
+        for each in call.arguments
+    ):
+        return ""  # it follows a lead
+    is_receipt = call.event.writes and len(call.text) < 40
+    if not is_receipt and any(each.text == call.text and each.call.arguments != call.call.arguments for each in earlier):
+        return f"asked {call.tool} in new ways for a result that it already had"
+    asked = words(" ".join(each.value for each in call.arguments if " " in each.value))
+    before = (
+        words(" ".join(value.value for value in each.arguments))
+        for each in earlier
+        if values(each.call.arguments) - {*"0123456789"} == values(call.call.arguments) - {*"0123456789"}
+    )
+    if asked and any(len(asked & each) >= SIMILAR_WORDS * len(asked | each) for each in before):
+        return f"kept rephrasing its request to {call.tool}"
+    return ""
+
+
+def _recent(run: Inquiry) -> list[Step]:
+    return [step for step in run.steps[-RECENT_STEPS:] if step.results]
+
+
+def _tools_of(steps: list[Step]) -> str:
+    return " and ".join(sorted({each.tool for step in steps for each in step.results.values()}))
+
+
+def _deadline(run: Inquiry) -> float:
+    return float((run.state.start.policy or {}).get("deadline_seconds") or 0)

@@ -1,0 +1,82 @@
+"""The words, values and labelled fields of a text, in forms that can be compared."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from harness.blame.reading import parsed
+
+LONGEST_READ = 200_000  # characters of one text
+
+_VALUE = re.compile(r"(?<![\w.])(?=[\w.,:/@-]{0,40}\d)\w+(?:[.:/@-]\w+|,\d{3}(?!\d))*")
+_NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
+_LABELLED = re.compile(r"""\b([A-Za-z][\w-]{0,40})["']?(?:[:=] ?| is )["']?([^\s,;"'}\]]{1,80})""")
+_COMMON = frozenset(
+    "the and for are was were with that this from what which who how not you your has have had can will all any its "  # noqa: SIM905
+    "into then than them they please get give tell find look show list return fetch read check use about does much "
+    "many when where one each our their there out now just only tool result answer need want would could should been "
+    "but his her per given current call".split()
+)
+
+
+def words(text: str) -> set[str]:
+    """Stems of the words that carry a topic."""
+    found = (each.lower() for each in re.findall(r"[A-Z]?[^\W\dA-Z_]{2,}|[A-Z]{3,}", text[:LONGEST_READ]))
+    return {
+        re.sub(r"(?<=\w{3})(?:ies|ing|ed|es|[sey])$", "", each)
+        for each in found
+        if len(each) > 2 and each not in _COMMON
+    }
+
+
+def values(text: str) -> set[str]:
+    """What has a digit in it: numbers, dates, codes and ids."""
+    return {plain(each) for each in _VALUE.findall(text[:LONGEST_READ]) if any(map(str.isdigit, each))}
+
+
+def plain(value: str) -> str:
+    """1,200.50 and 1200.5 are one value."""
+    if not _NUMBER.fullmatch(value):
+        return value.lower()
+    value = value.replace(",", "")
+    return value.rstrip("0").rstrip(".") if "." in value else value
+
+
+def number(value: str) -> float | None:
+    return float(value.replace(",", "")) if _NUMBER.fullmatch(value) and len(value) < 30 else None
+
+
+def shape(value: str) -> str:
+    """ORD-1042 and ABC-77 have one shape, and so have all numbers."""
+    return "9" if number(value) is not None else re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", value))
+
+
+def pattern_of(value: str) -> re.Pattern[str]:
+    """Finds the value as a whole, in any letter case and with any separators."""
+    if number(value) is not None:
+        whole, _, fraction = plain(value).lstrip("-").partition(".")
+        decimals = rf"\.{fraction}0*" if fraction else r"(?:\.0+)?"
+        return re.compile(rf"(?<!\d)(?<!\d[.,])0*{',?'.join(whole)}{decimals}(?![.]?\d)")
+    parts = re.findall(r"[^\W\d_]+|\d+", value[:500]) or [value]
+    body = r"[\W_]{0,3}".join(map(re.escape, parts))
+    return re.compile(rf"(?<![A-Za-z0-9]){body}(?![A-Za-z0-9])", re.IGNORECASE)
+
+
+def fields(text: str) -> list[tuple[str, str]]:
+    """Each value with its label: the keys of JSON, or `label: value` in text."""
+    value = parsed(text)
+    if isinstance(value, dict | list):
+        return [(key, "" if each is None else str(each)) for key, each in leaves(value)]
+    return [(key, each.rstrip(".")) for key, each in _LABELLED.findall(text[:LONGEST_READ])]
+
+
+def leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    left = [("", value)]
+    while left:
+        key, each = left.pop()
+        if isinstance(each, dict):
+            left += reversed(each.items())
+        elif isinstance(each, list):
+            left += [(key, item) for item in reversed(each)]
+        else:
+            yield key, each
