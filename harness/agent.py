@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import warnings
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
@@ -132,9 +133,10 @@ class Agent:
         """For another agent, whose trace, budget, user and `deps` it then shares."""
 
         async def ask(task: str, context: ToolContext) -> Any:
-            result = await self.run(task, deps=context.deps)
+            last: deque[Event] = deque(maxlen=1)
+            result = await self.run(task, deps=context.deps, on_event=last.append)
             if result.outcome == Outcome.FAILURE:
-                raise RuntimeError(result.cause)
+                raise RuntimeError(last[0].note)  # the cause without its quotations, since this goes on a span
             if result.pending:
                 raise ToolError(f"{result.cause} It is run {result.run_id}.")
             return result.output if result.outcome == Outcome.SUCCESS else f"[{result.cause}]\n{result.output}"

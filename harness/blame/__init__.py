@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from harness.blame.findings import with_content, without_content
 from harness.blame.inquiry import Inquiry
-from harness.blame.rules import RULES
+from harness.blame.rules import RULES, culprit_in
 from harness.state import State
 from harness_telemetry.redaction import sentence
 from harness_telemetry.vocabulary import Blame, Reason
@@ -27,6 +27,7 @@ class Diagnosis:
 def diagnose(state: State, reason: Reason) -> Diagnosis:
     """For a run that did not succeed."""
     run = Inquiry(state, reason)
+    run.culprit = culprit_in(run)
     for rule in RULES:
         if reason in rule.reasons and (found := rule.find(run)):
             if rule.blame == Blame.UNKNOWN:

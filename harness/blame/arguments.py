@@ -30,6 +30,7 @@ class Argument:
     is_documented: bool  # the tool's own description has it
     broken_demand: str
     offered: str  # what an earlier result gave under this name instead
+    labels: tuple[str, ...]  # what its source calls it
 
     @property
     def is_made_up(self) -> bool:
@@ -45,7 +46,7 @@ class Argument:
         return self.value.lower() in _PLACEHOLDERS
 
 
-def trace(call: Call, spec: ToolSpec | None, told: Sequence[Message]) -> list[Argument]:
+def trace_arguments(call: Call, spec: ToolSpec | None, told: Sequence[Message]) -> list[Argument]:
     """`told` is all that the model was told before the call."""
     given = ((name, value) for name, value in leaves(parsed(call.arguments, {})) if not isinstance(value, bool | None))
     return [_traced(name, str(value), spec, told) for name, value in islice(given, 50)]
@@ -58,15 +59,22 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
         source = next((each for each in told if pattern_of(digits[1]).search(each.text)), None)
     is_a_thing = bool(_NAMES_A_THING.search(name)) and name != "number"
     is_free = _DERIVED.search(name) or (re.fullmatch(r"[\d/.:T-]+Z?", value) and not value.isdigit()) or len(value) < 3
+    # A model knows the codes of currencies, countries and airports.
     is_traceable = (is_a_thing and len(value) > 1) or (name == "number" and len(value) > 2) or not is_free
     return Argument(
         name,
         value,
         source,
-        is_traceable and len(value.split()) < 4 and value.lower() not in _PLACEHOLDERS,
+        is_traceable
+        and len(value.split()) < 4
+        and not re.fullmatch("[A-Z]{2,3}", value)
+        and value.lower() not in _PLACEHOLDERS,
         bool(spec and pattern.search(f"{spec.description} {spec.parameters}")),
         broken_demand(spec, name, value) if spec and value.lower() not in _PLACEHOLDERS else "",
         _offered(name, value, spec.name if spec else "", told),
+        tuple(key for key, each in fields(source.text) if plain(each) == plain(value))
+        if source and source.tool
+        else (),
     )
 
 

@@ -5,18 +5,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness.blame import reading
-from harness.blame.arguments import trace, Argument, is_named
+from harness.blame.arguments import Argument, is_named, trace_arguments
 from harness.blame.descriptions import stated_seconds
 from harness.blame.findings import quoted
-from harness.blame.terms import LONGEST_READ, fields, pattern_of, plain, values, words
+from harness.blame.terms import LONGEST_READ, pattern_of, values, words
 from harness.state import State
-from harness.state.progress import Step
+from harness.state.progress import Step, canonical
 from harness_telemetry.events import ToolCalled
 from harness_telemetry.lazy import lazy
 from harness_telemetry.vocabulary import CAPPED, MODEL_MISTAKES, TOOL_FAULTS, Blame
 
 SHORTEST_FAIR_TIMEOUT = 0.1  # seconds; under this, a timeout says nothing about the tool
 
+_CODE = re.compile(r"query|pattern|regex|sql|expr|filter|path|code|command|^q$", re.IGNORECASE)
+_PROBES = re.compile(r"\b(?:health|probe|ping|monitor\w*|(?:service|server|system) status)\b", re.IGNORECASE)
+_RECORDS = re.compile(r"\b(?:logs?|tickets?|incidents?|alerts?|e-?mails?|errors?|notes?)\b", re.IGNORECASE)
 _WRONG_VALUE = ("KeyError", "LookupError", "IndexError", "ValueError", "FileNotFoundError", "StopIteration")
 
 
@@ -45,7 +48,7 @@ class CallReview:
         earlier = (each for each in transcript.history.values() if each.id < own and each.role != "assistant")
         # A tool that echoes a value is not where it came from.
         told = [each for each in earlier if each.kind == "task" or each.role == "tool"]
-        traced = trace(self.call, self.spec, [*filter(None, [transcript.system]), *told])
+        traced = trace_arguments(self.call, self.spec, [*filter(None, [transcript.system]), *told])
         return [replace(each, source=None) if self._is_echo(each) else each for each in traced]
 
     def _is_echo(self, argument: Argument) -> bool:
@@ -102,10 +105,10 @@ class CallReview:
             why = f"a call that worked took {slowest:.2g} s"
         elif late and not slowest and late.call_seconds <= 10 * limit:
             why = f"it gave its result after {late.call_seconds:.2g} s"
+        elif 0 < limit < SHORTEST_FAIR_TIMEOUT and not slowest:
+            why = "hardly any service answers so soon"
         if why:
             return Trouble("timeout_too_short", Blame.HARNESS, f"we gave {self.tool} only {limit:g} s, and {why}")
-        if 0 < limit < SHORTEST_FAIR_TIMEOUT and not slowest:
-            return _unclear(says, Blame.HARNESS, Blame.TOOL)
         return Trouble("unrecovered_fault", Blame.TOOL, says)
 
     def _crashed(self) -> Trouble:
@@ -115,16 +118,19 @@ class CallReview:
         if self.status != "error" or not said or reading.failure_in(f"Error: {said}"):
             return own
         named = [each for each in self.arguments if pattern_of(each.value).search(said)]
-        # A KeyError that names no argument is about the tool's own data.
-        is_about_a_value = self.event.error in _WRONG_VALUE[1:3] + _WRONG_VALUE[4:] or "NoneType" in said
         complains = reading.absence_in(said.partition(": ")[2]) or reading.objection_in(f"Error: {said}")
-        if named and (complains or self.event.error in _WRONG_VALUE):
+        if named and (complains or self.event.error in _WRONG_VALUE or any(each.is_identifier for each in named)):
             return self._unsound(named) or own
-        suspect = [
-            each
-            for each in self.arguments
-            if each.broken_demand or (each.is_identifier and (complains or is_about_a_value))
-        ]
+        if reading.syntax_error_in(said) and any(
+            not each.source and _CODE.search(each.name) for each in self.arguments
+        ):
+            return Trouble(
+                "refused_request", Blame.MODEL, f"{self.tool} could not read what the model wrote ({quoted(said)})"
+            )
+        # A KeyError that names no argument is about the tool's own data, but these name nothing.
+        found_nothing = self.event.error in ("IndexError", "StopIteration") or "'NoneType' object" in said
+        is_about_a_value = complains or found_nothing
+        suspect = [each for each in self.arguments if each.broken_demand or (each.is_identifier and is_about_a_value)]
         return self._unsound(suspect) or own
 
     def _answered(self) -> Trouble | None:
@@ -139,17 +145,29 @@ class CallReview:
             )
         is_empty = reading.is_empty(text) and (text != "(no output)" or not self.event.writes or self._should_return())
         if not (is_error or absence or is_empty):
-            return self._unsound([each for each in self.arguments if each.is_identifier and each.is_made_up])
+            made_up = self._unsound([each for each in self.arguments if each.is_identifier and each.is_made_up])
+            return made_up or (_unclear(said, Blame.TOOL, Blame.MODEL) if self._is_beside_the_point() else None)
+        objection = reading.objection_in(text)
+        is_about_the_request = absence or is_empty or objection or self.status == "refused" or self._echoes()
+        if not is_about_the_request:
+            return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         if unsound := self._unsound(self.arguments):
             return unsound
-        if reading.objection_in(text) and not absence and self.arguments:
+        if objection and not absence and self.arguments:
             return Trouble("refused_request", Blame.MODEL, f"the model's request was wrong, as {said}")
-        return self._came_back_empty(said) if absence or is_empty else self._refused(said)
+        return self._came_back_empty(said) if absence or is_empty else _unclear(said, Blame.TOOL, Blame.MODEL)
 
-    def _refused(self, said: str) -> Trouble:
-        if self.status == "refused":  # a rule of the business, perhaps
-            return _unclear(said, Blame.TOOL, Blame.MODEL)
-        return Trouble("reported_failure", Blame.TOOL, f"the request was sound, and the tool {said}")
+    def _echoes(self) -> bool:
+        return any(pattern_of(each.value).search(self.text[:LONGEST_READ]) for each in self.arguments)
+
+    def _is_beside_the_point(self) -> bool:
+        """A few words that have nothing to do with the request, and that made the model ask again, may be an error."""
+        said, asked = words(self.text[:300]), canonical(self.call)
+        if len(self.text) > 200 or len(said) < 3 or values(self.text) or reading.parsed(self.text) or self._echoes():
+            return False
+        topic = words(f"{self.state.transcript.task.text[:2000]} {self.tool} {self.spec and self.spec.description}")
+        is_repeated = sum(asked in step.calls for step in self.state.progress.steps) > 1
+        return is_repeated and not said & topic and not reading.waiting_in(self.text)
 
     def _came_back_empty(self, said: str) -> Trouble:
         is_empty = reading.is_empty(self.text)
@@ -157,22 +175,12 @@ class CallReview:
         traced = [each for each in self.arguments if each.source and each.is_traceable]
         is_exact = all(each.source or each.is_documented for each in self.arguments)
         for each in traced:
-            if (
-                is_exact
-                and each.source
-                and any(
-                    is_named(k, each.name) and plain(v) == plain(each.value)
-                    for k, v in fields(each.source.text)
-                    if each.source.tool
-                )
-            ):
-                return Trouble(
-                    "bad_result",
-                    Blame.TOOL,
-                    f"the tool {said} for the {each.name} {quoted(each.value)}, which {each.source.tool} had given",
-                )
+            if is_exact and each.source and any(is_named(label, each.name) for label in each.labels):
+                given = f"the {each.name} {quoted(each.value)}, which {each.source.tool} had given"
+                return Trouble("bad_result", Blame.TOOL, f"the tool {said} for {given}")
         # A tool says when it lacks a thing. One that gives nothing at all for an exact request has lost its data.
-        if is_empty and is_exact and (not self.arguments or any(each.is_identifier for each in traced)):
+        is_blank = self.text in ("(no output)", "{}", "null")
+        if is_empty and is_exact and (is_blank or not self.arguments or any(each.is_identifier for each in traced)):
             return Trouble("bad_result", Blame.TOOL, f"the tool {said} for a sound request")
         return _unclear(said, Blame.TOOL, Blame.MODEL)
 
@@ -193,18 +201,30 @@ class CallReview:
                 return Trouble(
                     "wrong_argument", Blame.MODEL, f"{given}, where an earlier result has {quoted(each.offered)}"
                 )
+            if other := self._other_kind(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
         return None
 
+    def _other_kind(self, argument: Argument) -> str:
+        """The label of a value that belongs to another parameter, as a customer's id does not to an account's."""
+        if any(is_named(label, argument.name) or words(label) & words(argument.name) for label in argument.labels):
+            return ""
+        taken = [
+            name for spec in self.state.start.tools for name in spec.parameters.get("properties", ()) if words(name)
+        ]
+        labels = (each for each in argument.labels if each.lower() not in ("number", "code", "name", "key"))
+        return next((label for label in labels if any(is_named(label, name) for name in taken)), "")
+
     def _was_looking_for(self, failure: str) -> bool:
-        """A search of logs or tickets may rightly find an outage."""
-        asked = f"{self.state.transcript.task.text[:LONGEST_READ]} {self.call.arguments}"
-        about = f"{self.tool} {self.spec.description if self.spec else ''}".replace("_", " ")
-        reports = re.search(
-            r"\b(?:logs?|tickets?|incidents?|alerts?|health|probe|ping|monitor\w*|e-?mails?|errors?)\b", about, re.I
-        )
-        is_apology = re.search(r"try|retry|temporar", self.text, re.IGNORECASE)
-        is_asked_for = values(failure) & values(asked) or (words(failure) and words(failure) <= words(asked))
-        return bool((is_asked_for or reports) and not is_apology)
+        """A probe, or a search of logs or tickets, may rightly find an outage."""
+        about = f"{self.tool.replace('_', ' ')} {self.spec.description.partition('.')[0] if self.spec else ''}"
+        if self.text.lstrip().startswith("<") or re.search(
+            r"\b(?:re)?try\b|temporar|check back", self.text, re.IGNORECASE
+        ):
+            return False
+        holds_more = bool(values(self.text) - values(failure)) or len(words(self.text) - words(failure)) > 3
+        is_asked_for = bool(words(failure)) and words(failure) <= words(self.state.transcript.task.text)
+        return bool(_PROBES.search(about) or (holds_more and (is_asked_for or _RECORDS.search(about))))
 
     def _should_return(self) -> bool:
         """Any tool is taken to write unless it says otherwise, but its name may show that it is there to read."""

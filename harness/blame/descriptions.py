@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from harness.blame.terms import number, shape, words
+from harness.blame.terms import number, shape, values, words
 from harness_telemetry.messages import ToolSpec
 
 _DATE = r"\d{4}-\d\d-\d\d"
@@ -97,6 +97,7 @@ _DEMANDS: list[tuple[str, Callable[[re.Match[str], str], object]]] = [
     (r"\b(?:positive|greater than 0)", lambda _, value: (given := number(value)) is None or given > 0),
     (r"upper.?case|in capitals|capital letters", lambda _, value: value == value.upper()),
     (r"lower.?case", lambda _, value: value == value.lower()),
+    (r"\bby (?:its|their) (?:\w+ )?(?:number|id|code)\b", lambda _, value: " " not in value or values(value)),
     (r"digits only|only digits", lambda _, value: value.isdigit()),
     (
         r"\b(\d+|two|three|four|five|six)[ -](?:letter|digit|character)s?\b",

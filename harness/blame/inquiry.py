@@ -1,12 +1,13 @@
 """What the rules ask of one failed run, each worked out once and only if asked."""
 
+import re
 from typing import NamedTuple
 
 from harness.blame import reading
 from harness.blame.calls import CallReview
 from harness.blame.expectation import Expectation, expectation_of
 from harness.blame.findings import Finding
-from harness.blame.terms import LONGEST_READ, plain, values, words
+from harness.blame.terms import LONGEST_READ, plain, terms, words
 from harness.state import State
 from harness.state.transcript import DIGESTS
 from harness_telemetry.events import Reduction, Trimmed
@@ -14,8 +15,11 @@ from harness_telemetry.lazy import lazy
 from harness_telemetry.messages import Message, ToolSpec
 from harness_telemetry.vocabulary import Blame, Reason
 
-REVIEWED_STEPS = 100
+REVIEWED_CALLS = 100
+REVIEWED_CUTS = 100
 RECENT_STEPS = 3
+
+_NOTICE = re.compile(r"\[Truncated: [^\]]{0,300}\]|If you need it, call [^\]]{0,100}\]")  # ours, which has numbers too
 
 
 class Cut(NamedTuple):
@@ -39,7 +43,7 @@ class Inquiry:
     def __init__(self, state: State, reason: Reason) -> None:
         self.state, self.reason, self.steps, self.transcript = state, reason, state.progress.steps, state.transcript
         self.task = state.transcript.task.text[:LONGEST_READ]
-        self.culprit: list[CallReview | None] | None = None
+        self.culprit: CallReview | None = None  # the call that the run needed and did not get
         self.doubts: list[tuple[Finding, tuple[Blame, ...]]] = []  # what might explain the failure, if nothing does
 
     @lazy
@@ -58,18 +62,18 @@ class Inquiry:
 
     @lazy
     def calls(self) -> list[CallReview]:
-        steps = self.steps[-REVIEWED_STEPS:]
-        return [CallReview(self.state, step, step.results[each]) for step in steps for each in sorted(step.results)]
+        made = [(step, step.results[each]) for step in self.steps for each in sorted(step.results)]
+        return [CallReview(self.state, *each) for each in made[-REVIEWED_CALLS:]]
 
     @lazy
     def worked(self) -> list[CallReview]:
-        return [each for each in self.calls if each.has_worked]
+        return [each for each in self.calls if each.has_worked and not each.is_rereading]
 
     @lazy
     def standing(self) -> list[CallReview]:
         """The calls that brought nothing, and that no later one made good."""
         return [
-            each for each in self.calls if each.trouble and not any(_makes_good(later, each) for later in self.worked)
+            each for each in self.calls if each.trouble and not any(_makes_good(later, each) for later in self.calls)
         ]
 
     @lazy
@@ -88,19 +92,46 @@ class Inquiry:
             whole, shown = transcript.history.get(number), transcript.context.get(number)
             if whole and (whole.role == "tool" or whole.kind == "task") and not (shown and shown.text == whole.text):
                 cuts.append(Cut(whole, shown.text if shown and shown.role == whole.role else "", by))
-        return cuts
+        return cuts[-REVIEWED_CUTS:]
+
+    @lazy
+    def sighting(self) -> Message | None:
+        """Where the model could read the expected answer. If the task holds it too, it is one of a choice."""
+        if not (expected := self.expected) or expected.pattern.search(self.task):
+            return None
+        return next(
+            (each for each in reversed(self.in_sight) if expected.pattern.search(_NOTICE.sub("", each.text))), None
+        )
+
+    @lazy
+    def sources(self) -> list[str]:
+        return [self.task, *(each.text for each in self.worked)]
+
+    @lazy
+    def unused_tool(self) -> str:
+        """One whose name is in the task, and that the model never tried."""
+        unused = (each for each in self.state.start.tools if all(call.tool != each.name for call in self.calls))
+        return next((each.name for each in unused if self.topic_of(each) & words(each.name)), "")
 
     def hidden_in(self, cut: Cut) -> set[str]:
         """The task's own terms that only the part that was cut has."""
-        terms = {each for each in values(self.task) if len(each) > 1} | words(self.task)
-        others = [each.text for each in self.in_sight if each.id != self.transcript.task.id]
-        seen = set[str]().union(*(values(text) | words(text) for text in others))
-        return (terms & (values(cut.whole.text) | words(cut.whole.text))) - seen
+        return {each for each in (terms(self.task) & terms(cut.whole.text)) - self._terms_in_sight if len(each) > 1}
+
+    @lazy
+    def _terms_in_sight(self) -> set[str]:
+        return set[str]().union(*(terms(each.text) for each in self.in_sight if each.id != self.transcript.task.id))
 
     def topic_of(self, spec: ToolSpec | None) -> set[str]:
         """The task's words that this tool speaks of, and that no call that worked has dealt with."""
         own = _about(spec) & words(self.task)
-        return own.difference(*(_about(each.spec) | words(each.text) for each in self.worked if each.spec != spec))
+        return own.difference(*(covered for tool, covered in self._covered.items() if spec and tool != spec.name))
+
+    @lazy
+    def _covered(self) -> dict[str, set[str]]:
+        covered: dict[str, set[str]] = {}
+        for each in self.worked:
+            covered.setdefault(each.tool, _about(each.spec)).update(words(each.text))
+        return covered
 
     def came_back_for(self, call: CallReview) -> bool:
         return any(each.tool == call.tool and each.step is not call.step for each in self.standing)
@@ -119,16 +150,18 @@ def _about(spec: ToolSpec | None) -> set[str]:
 
 
 def _makes_good(later: CallReview, failed: CallReview) -> bool:
-    if later.event.result_id <= failed.event.result_id:
+    if later.event.result_id <= failed.event.result_id or not failed.trouble:
         return False
-    if failed.status == "unknown_tool":
-        return later.step is not failed.step
-    if later.tool not in (failed.tool, failed.spec and failed.spec.fallback):
+    is_same_tool = later.tool in (failed.tool, failed.spec and failed.spec.fallback) or failed.status == "unknown_tool"
+    is_next_try = is_same_tool and later.step is not failed.step
+    if failed.trouble.blame == Blame.MODEL:  # a sound request mends a slip, whatever then comes of it
+        return (
+            is_next_try
+            and later.status != "cancelled"
+            and not (later.trouble and later.trouble.blame in (Blame.MODEL, Blame.UNKNOWN))
+        )
+    if not (is_same_tool and later.has_worked):
         return False
-    if failed.trouble and failed.trouble.blame == Blame.MODEL:
-        return later.step is not failed.step
     # A call about one order is not made good by a call about another.
     wanted = {plain(each.value) for each in failed.arguments if each.source and each.is_traceable}
-    return wanted <= {plain(each.value) for each in later.arguments} or (
-        failed.trouble is not None and failed.trouble.blame == Blame.UNKNOWN and later.step is not failed.step
-    )
+    return wanted <= {plain(each.value) for each in later.arguments} or (is_next_try and bool(failed.trouble.suspects))

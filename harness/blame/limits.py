@@ -7,7 +7,7 @@ from harness.blame import reading
 from harness.blame.calls import CallReview
 from harness.blame.descriptions import stated_seconds
 from harness.blame.findings import Finding, quoted
-from harness.blame.inquiry import RECENT_STEPS, REVIEWED_STEPS, Inquiry
+from harness.blame.inquiry import RECENT_STEPS, Inquiry
 from harness.blame.terms import values, words
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ModelCalled
@@ -80,7 +80,7 @@ def holding_call(run: Inquiry) -> CallReview | None:
             ):
                 return call
     lost = [each for each in run.calls if each.trouble and not any(other.step is each.step for other in run.worked)]
-    if 2 * len({id(each.step) for each in lost}) <= min(len(run.steps), REVIEWED_STEPS):
+    if 2 * len({each.step for each in lost}) <= len({each.step for each in run.calls}):
         return None
     commonest = mode(each.trouble.rule for each in lost if each.trouble)
     return next(each for each in reversed(lost) if each.trouble and each.trouble.rule == commonest)
@@ -149,9 +149,9 @@ def steady_progress(run: Inquiry) -> Finding | None:
 
 def _is_progressing(run: Inquiry) -> bool:
     finished = [step for step in _recent(run) if any(each.status != "cancelled" for each in step.results.values())]
-    gaining = {id(each.step) for each in _gains(run) if each.step in finished and not _strays(run, each)}
+    gaining = {each.step for each in _gains(run) if each.step in finished and not _strays(run, each)}
     # One slip among them does not undo it, unless the model was repeating itself.
-    slips = [step for step in finished if id(step) not in gaining]
+    slips = [step for step in finished if step not in gaining]
     is_slip = (
         len(slips) == 1
         and len(finished) > 1
@@ -181,7 +181,9 @@ def _strays(run: Inquiry, call: CallReview) -> str:
     ):
         return ""  # it follows a lead
     is_receipt = call.event.writes and len(call.text) < 40
-    if not is_receipt and any(each.text == call.text and each.call.arguments != call.call.arguments for each in earlier):
+    if not is_receipt and any(
+        each.text == call.text and each.call.arguments != call.call.arguments for each in earlier
+    ):
         return f"asked {call.tool} in new ways for a result that it already had"
     asked = words(" ".join(each.value for each in call.arguments if " " in each.value))
     before = (

@@ -15,21 +15,22 @@ _BROKEN = re.compile(
     rf"\b{_PART}\b[\w ,'()-]{{0,40}}\b(?:unavailable|not available|down|offline|unreachable|overloaded|busy|degraded"
     r"|not respond\w*|locked|corrupt\w*|crashed|exhausted|failure|failed|error|refused|reset|lost|closed|gone away)\b"
     r"|temporar\w+ (?:\w+ )?(?:unavailable|unable|down|disabled|offline|error|failure|problem|issue|outage|out of)"
-    r"|(?:try|retry|check back)(?: \w+){0,2} (?:later|shortly|soon|in a (?:few|moment|while|minute)|(?:in|after) \d+)"
+    r"|(?:try|retry|check back)(?: \w+){0,2} (?:later|shortly|soon|in an? \w+|(?:in|after) \d+)"
     r"|\b(?:internal|unexpected|unknown|fatal|technical) (?:server )?"
     r"(?:error|exception|difficult\w+|problem|issue|fault)"
-    r"|\b(?:(?:http|status|code|error|returned|responded with)\W{0,3}(?:[\d.]{3} )?(?:5\d\d|429))\b(?![.,]?\d)"
+    r"|\b(?:(?:http|status|code|error|returned|responded with)\W{0,3}(?:[\d.]{3} )?(?:5\d\d|429|401))\b(?![.,]?\d)"
     r"|bad gateway|gateway time-?out|too many (?:requests|connections|clients)|rate.?limit|throttl|deadline exceeded"
     r"|\btimed? ?out\b|\boutage\b"
     r"|(?:under|for|scheduled|planned|undergoing) (?:\w+ )?maintenance|maintenance (?:mode|window)"
     r"|(?:could not|couldn't|cannot|can't|unable to|failed to) (?:connect|reach|contact|be reached|resolve host)"
     r"|something went wrong|no healthy upstream|circuit.?breaker|out of memory|no space left|disk (?:is )?full|deadlock"
     r"|quota (?:\w+ )?(?:exceeded|exhausted)"
-    r"|(?:token|credentials?|certificate|session|api key) (?:\w+ ){0,2}(?:expired|revoked)"
+    r"|(?:token|credentials?|certificate|session|api key) (?:\w+ ){0,4}(?:expired|revoked)"
     r"|invalid (?:api key|credentials)|authentication failed|\bunauthori[sz]ed\b|having (?:trouble|problems|issues)"
     r"|traceback \(most recent|\be(?:conn\w+|timedout|hostunreach|pipe|ai again)\b|broken pipe|segmentation fault"
-    r"|\b(?:connection|connect|operational|socket|ssl|io|os|nullpointer)(?:\w*)(?:error|exception)\b"
-    r"|^\W*(?:unavailable|internal|resource exhausted)\W*$|name or service not known",
+    r"|\b(?:connection|connect|socket|ssl|io|os|nullpointer)(?:\w*)(?:error|exception)\b"
+    r"|^\W*(?:unavailable|internal|resource exhausted)\W*$|name or service not known"
+    r"|(?:did|does) not respond|too many open|is being (?:upgraded|migrated|rebuilt|restarted)",
     re.IGNORECASE,
 )
 _NOT_FOUND = re.compile(
@@ -41,8 +42,12 @@ _NOT_FOUND = re.compile(
 _INVALID = re.compile(
     r"\binvalid\b|not (?:a )?valid|malformed|bad request|\bmust\b|\bshould be\b|\bexpect(?:s|ed)\b|\brequire[sd]?\b"
     r"|out of range|unsupported|not supported|does not match|wrong (?:format|type)|too (?:long|large|many|short|broad)"
-    r"|syntax error|could not (?:convert|parse)|\b(?:400|422)\b|\buse \w+|\bfirst\W*$|\bneeds? (?:a|an|the)\b",
+    r"|syntax error|could not (?:convert|parse)|\b(?:400|422)\b|\buse \w+|\bfirst\W*$|\bneeds? (?:a|an|the)\b"
+    r"|\bis not (?:an?|one of)\b",
     re.IGNORECASE,
+)
+_SYNTAX = re.compile(
+    r"syntax|at position \d|unexpected (?:token|char)|unterminated|unbalanced|no such (?:column|table)", re.I
 )
 _WAITING = re.compile(
     r"\b(?:pending|queued|running|processing|in.progress|not (?:yet )?(?:ready|finished|done|complete)|still \w+ing"
@@ -50,11 +55,12 @@ _WAITING = re.compile(
     re.IGNORECASE,
 )
 _LACK = re.compile(
-    r"\b(?:could(?: not|n['’]t)|can(?:not|['’]t| not)|(?:un|not |n['’]t )able|(?:do|did|does)(?: not|n['’]t) "
+    r"\b(?:could(?: not|n['’]t)|can(?:not|['’]t| not)|(?:un|not |\w+n['’]t )able|(?:do|did|does)(?: not|n['’]t) "
     r"(?:have|know|see|find|get|contain|include|show|list|say|mention|return|give|provide|respond|work|exist|appear)"
     r"|unavailable|not (?:available|found|shown|listed|included|provided|visible|present|sure|in the)|no longer|unknown"
     r"|no (?:\w+ )?(?:information|data|record|result|access|way|such|detail|entr|match|mention)|there (?:is|are|was) no"
-    r"|sorry|apolog|unfortunately|failed|missing|truncated|cut off|try again|gave up|give up|is down|none\b|null\b|n/a)",
+    r"|no luck|sorry|apolog"
+    r"|unfortunately|failed|missing|truncated|cut off|try again|gave up|give up|is down|none\b|null\b|n/a)",
     re.IGNORECASE,
 )
 _ERROR_KEY = re.compile(r"(?:^|_)(?:err|errors?|fault|exception|failure)(?:$|_?(?:message|msg|code|type))", re.I)
@@ -79,6 +85,11 @@ def absence_in(text: str) -> str:
 def objection_in(text: str) -> str:
     """That the request was wrong."""
     return _first(_INVALID, message_in(text).replace("_", " ")) if is_error(text) else ""
+
+
+def syntax_error_in(text: str) -> str:
+    """That a query, a pattern or an expression could not be read."""
+    return _first(_SYNTAX, text[:LONGEST_MESSAGE])
 
 
 def waiting_in(text: str) -> str:
@@ -107,8 +118,8 @@ def is_empty(text: str) -> bool:
 def is_garbled(text: str) -> bool:
     broken_off = re.match(r'\s*(?:\[\s*)?\{\s*"', text) and not text.rstrip().endswith(("}", "]"))
     sample = text[:2000]
-    unreadable = len(re.findall(r"[\ufffd\x00-\x08\x0e-\x1a]|\\x[0-9a-f]{2}|Ã.|â€", sample))
-    return bool(broken_off) or unreadable > max(len(sample) / 20, 2) or text.startswith("[object Object]")
+    unreadable = len(re.findall(r"[\ufffd\x00-\x08\x0e-\x1a\x1c-\x1f]|\\x[0-9a-f]{2}|Ã.|â€", sample))
+    return bool(broken_off) or unreadable > max(len(sample) / 50, 1) or text.startswith("[object Object]")
 
 
 def message_in(text: str) -> str:

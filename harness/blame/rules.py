@@ -8,6 +8,7 @@ from harness.blame import answers, limits
 from harness.blame.calls import CallReview
 from harness.blame.findings import Finding
 from harness.blame.inquiry import Inquiry
+from harness.blame.need import needed_call
 from harness_telemetry.vocabulary import CAPPED, TRANSIENT, Blame, Reason
 
 Finder = Callable[[Inquiry], Finding | None]
@@ -51,27 +52,25 @@ def _call(rule: str) -> Finder:
     """The call that the run needed and did not get, if this is what went wrong with it."""
 
     def find(run: Inquiry) -> Finding | None:
-        call = culprit(run)
+        call = run.culprit
         return Finding(call.trouble.says, call.event) if call and call.trouble and call.trouble.rule == rule else None
 
     return find
 
 
-def culprit(run: Inquiry) -> CallReview | None:
-    if run.culprit is None:
-        if run.reason == Reason.ANSWERED:  # a fault is what keeps an unchecked answer from being a success
-            faults, needed = (
-                [each for each in run.calls if each.event in run.state.progress.faults.values()],
-                answers.needed_call(run),
-            )
-            run.culprit = [needed] if needed in faults else [*faults[-1:]]
-        else:
-            run.culprit = [limits.holding_call(run) if run.reason in STOPPED else answers.needed_call(run)]
-    return next(iter(run.culprit), None)
+def culprit_in(run: Inquiry) -> CallReview | None:
+    if run.reason in STOPPED:
+        return limits.holding_call(run)
+    needed = needed_call(run) if run.reason in REPLIED else None
+    if run.reason != Reason.ANSWERED:
+        return needed
+    # Needed or not, a fault is what keeps an unchecked answer from being a success.
+    faults = [each for each in run.calls if each.event in run.state.progress.faults.values()]
+    return needed if needed in faults else next(reversed(faults), None)
 
 
 def _unclear_call(run: Inquiry) -> Finding | None:
-    if (call := culprit(run)) and call.trouble and call.trouble.suspects:
+    if (call := run.culprit) and call.trouble and call.trouble.suspects:
         run.doubt(Finding(call.trouble.says, call.event), *call.trouble.suspects)
         return run.doubts[-1][0]
     return None
@@ -111,7 +110,7 @@ RULES = (
     Rule("deadline_too_short", TIMEOUT, partial(limits.slow_tool, is_expected=True), HARNESS),
     Rule("stopped_waiting", STOPPED, limits.waiting, HARNESS),
     Rule("cut_the_answer", WRONG, answers.cut_answer, HARNESS),
-    Rule("cut_the_argument", ANY, answers.cut_value, HARNESS),
+    Rule("cut_the_argument", ANY, answers.cut_argument, HARNESS),
     Rule("missing_field", WRONG + STUCK, answers.missing_field, TOOL),
     Rule("ignored_result", WRONG, answers.ignored_result, MODEL),
     Rule("call_cut_off", ANY, _call("call_cut_off"), HARNESS),
@@ -126,7 +125,7 @@ RULES = (
     Rule("bad_calls", WRONG + STOPPED, _call("bad_calls"), MODEL),
     Rule("slow_tool", TIMEOUT, limits.slow_tool, TOOL),
     Rule("needed_what_was_cut", STOPPED, limits.refetch, HARNESS),
-    Rule("lacked_what_was_cut", WRONG, answers.needed_cut, HARNESS),
+    Rule("lacked_what_was_cut", WRONG, answers.lacked_cut, HARNESS),
     Rule("thin_evidence", (Reason.ANSWERED, *WRONG, *STOPPED), _unclear_call, Blame.UNKNOWN),
     Rule("cycle", STUCK, limits.cycle, MODEL),
     Rule("repetition", LIMITS, limits.repetition, MODEL),

@@ -1,12 +1,15 @@
 """The words, values and labelled fields of a text, in forms that can be compared."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import combinations, permutations
 from typing import Any
 
 from harness.blame.reading import parsed
 
 LONGEST_READ = 200_000  # characters of one text
+MOST_OPERANDS = 40
 
 _VALUE = re.compile(r"(?<![\w.])(?=[\w.,:/@-]{0,40}\d)\w+(?:[.:/@-]\w+|,\d{3}(?!\d))*")
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
@@ -80,3 +83,31 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
             left += [(key, item) for item in reversed(each)]
         else:
             yield key, each
+
+
+def terms(text: str) -> set[str]:
+    return values(text) | words(text)
+
+
+def alike(text: str, value: str) -> set[str]:
+    """The text's values that have this one's shape."""
+    return {each for each in values(text) if shape(each) == shape(value)}
+
+
+def records(text: str) -> list[str]:
+    """The items of a JSON list, or the lines of a text."""
+    value = parsed(text)
+    lists = [value] if isinstance(value, list) else value.values() if isinstance(value, dict) else ()
+    items = [str(item) for each in lists if isinstance(each, list) for item in each]
+    return (items if value else text[:LONGEST_READ].splitlines())[:1000]
+
+
+def follows_from(value: str, texts: Iterable[str]) -> bool:
+    """Whether a step of arithmetic on a few numbers gives this one. Among many, something always would."""
+    operands = [found for text in texts for each in sorted(values(text)) if (found := number(each)) is not None]
+    if (wanted := number(value)) is None or not 1 < len(operands) <= MOST_OPERANDS:
+        return False
+    results = [sum(group) for size in (3, 4) for group in combinations(operands[:12], size)]
+    for a, b in permutations(operands, 2):
+        results += [a + b, a - b, a * b, a / 100, *([a / b] if b else [])]
+    return any(math.isclose(each, wanted, abs_tol=0.006) for each in results)

@@ -1,0 +1,79 @@
+"""Whether the run needed a call that failed, or a text that was cut. Many are harmless."""
+
+import re
+
+from harness.blame.calls import CallReview
+from harness.blame.inquiry import Cut, Inquiry
+from harness.blame.terms import (
+    number,
+    values,
+    words,
+)
+from harness_telemetry.messages import ToolSpec
+
+CERTAIN, LIKELY, POSSIBLE = 3, 2, 1
+
+_SPEAKS_OF_A_CUT = re.compile(r"truncat|cut off|no longer|removed|earlier|forg[eo]t|lost", re.IGNORECASE)
+
+
+def needed_call(run: Inquiry) -> CallReview | None:
+    """The first of the calls that brought nothing, and that the answer shows the most need of."""
+    call = max(run.standing, key=lambda each: need_of(run, each), default=None)
+    if not call or need_of(run, call) < LIKELY:
+        return None
+    # A value is often made up for want of a call that had failed.
+    lacking = words(" ".join(each.name for each in call.arguments if each.is_made_up or each.is_placeholder))
+    earlier = (each for each in run.standing if each.event.step < call.event.step and each.tool != call.tool)
+    return next((each for each in earlier if lacking & _gives(each.spec)), call)
+
+
+def need_of(run: Inquiry, call: CallReview) -> int:
+    is_on_topic, came_back = bool(run.topic_of(call.spec)), run.came_back_for(call)
+    is_lacked = bool(run.lack) and run.is_mentioned(call)
+    is_used = call.status == "ok" and bool((values(call.text) - values(run.task)) & values(run.answer))
+    if (is_on_topic and (came_back or run.lack)) or (is_lacked and came_back) or is_used:
+        return CERTAIN
+    is_last = not any(each.event.step >= call.event.step for each in run.worked)
+    is_all_there_is = bool(run.lack) and not needed_cuts(run) and (is_last or is_lacked or came_back)
+    is_one_of_several = any(each.tool == call.tool for each in run.worked) and any(
+        each.source and each.is_identifier for each in call.arguments
+    )
+    if is_on_topic or not run.worked or (came_back and is_last) or is_all_there_is or is_one_of_several:
+        return LIKELY
+    follows_a_lead = any(each.source and each.source.tool for each in call.arguments)
+    return POSSIBLE if is_last or follows_a_lead or is_lacked or came_back else 0
+
+
+def needed_cuts(run: Inquiry) -> list[Cut]:
+    return [cut for cut in run.cuts if _is_needed(run, cut) and not _is_harmless(run, cut)]
+
+
+def doubtful_cuts(run: Inquiry) -> list[Cut]:
+    """Also those of calls that followed the task or an earlier result, and so were no aside."""
+    asked = {
+        call.event.result_id for call in run.calls if any(each.source and each.is_traceable for each in call.arguments)
+    }
+    return [cut for cut in run.cuts if (cut.whole.id in asked or _is_needed(run, cut)) and not _is_harmless(run, cut)]
+
+
+def _is_needed(run: Inquiry, cut: Cut) -> bool:
+    if any(by is cut.by for _, by in run.state.progress.refetches) or run.hidden_in(cut):
+        return True
+    if cut.whole.tool and run.topic_of(run.transcript.spec(cut.whole.tool)):
+        return True
+    if run.worked and cut.whole.id == run.worked[-1].event.result_id and (run.lack or len(run.worked) == 1):
+        return True
+    has_searched = any(each.is_rereading for each in run.calls)
+    return bool(run.lack) and (has_searched or bool(_SPEAKS_OF_A_CUT.search(run.answer)))
+
+
+def _is_harmless(run: Inquiry, cut: Cut) -> bool:
+    """An expected word or code that the whole text lacks was not lost with it. A number or a choice is worked out."""
+    expected = run.expected
+    if not expected or number(expected.text) is not None or expected.pattern.search(run.task):
+        return False
+    return not (expected.pattern.search(cut.whole.text) or run.unused_tool or run.hidden_in(cut))
+
+
+def _gives(spec: ToolSpec | None) -> set[str]:
+    return words(f"{spec.name} {spec.description}") - words(str(spec.parameters)) if spec else set()
