@@ -45,7 +45,9 @@ def stated_seconds(spec: ToolSpec) -> float | None:
         unit = 0.001 if found[2].lower() == "milli" else _UNIT_SECONDS[found[2].lower()[:2]]
         return unit * (_AMOUNTS.get(found[1].lower()) or float(found[1]))
     is_slow = re.search(
-        r"\bslow\b|long.running|takes? (?:a while|some time|a long time|long|time)", spec.description, re.I
+        r"\bslow\b|long.running|(?:takes|(?:can|may) take) (?:a while|some time|a long time|long|time)",
+        spec.description,
+        re.I,
     )
     return math.inf if is_slow else None
 

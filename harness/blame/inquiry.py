@@ -133,6 +133,10 @@ class Inquiry:
             covered.setdefault(each.tool, _about(each.spec)).update(words(each.text))
         return covered
 
+    def is_on_task(self, call: CallReview) -> bool:
+        """Whether it is about what the task asks, or follows an earlier result."""
+        return bool(self.topic_of(call.spec)) or any(each.source and each.is_traceable for each in call.arguments)
+
     def came_back_for(self, call: CallReview) -> bool:
         return any(each.tool == call.tool and each.step is not call.step for each in self.standing)
 

@@ -97,25 +97,19 @@ def refetch(run: Inquiry) -> Finding | None:
 
 
 def cycle(run: Inquiry) -> Finding | None:
-    if not run.steps:
-        return None
-    return Finding(
-        f"the model kept calling {_tools_of(run.steps[-1:])} for the same results, after a warning", run.steps[-1].asked
-    )
+    for step in run.steps[-1:]:
+        return Finding(f"the model kept calling {_tools_of(step)} for the same results, after a warning", step.asked)
+    return None
 
 
 def repetition(run: Inquiry) -> Finding | None:
     steps = _recent(run)[-2:]
     if not steps or any(each.step is steps[0] for each in _gains(run)):
         return None
-    if not any(
-        each is not steps[-1] and (each.calls, each.returns) == (steps[-1].calls, steps[-1].returns)
-        for each in run.steps
-    ):
+    last = steps[-1]
+    if sum((each.calls, each.returns) == (last.calls, last.returns) for each in run.steps) < 2:
         return None
-    return Finding(
-        f"the model was calling {_tools_of(steps[-1:])} again for results that it already had", steps[-1].asked
-    )
+    return Finding(f"the model was calling {_tools_of(last)} again for results that it already had", last.asked)
 
 
 def wandering(run: Inquiry) -> Finding | None:
@@ -130,34 +124,21 @@ def wandering(run: Inquiry) -> Finding | None:
 def steady_progress(run: Inquiry) -> Finding | None:
     if not _is_progressing(run):
         return None
-    asked = [step for step in _recent(run) if any(each.status != "cancelled" for each in step.results.values())][
-        -1
-    ].asked
-    finding = Finding("each of the last steps had brought something new", asked)
-    holders = [each for each in run.worked if run.expected and run.expected.pattern.search(each.text)]
-    if (
-        run.expected
-        and len(holders) == 1
-        and len(run.steps) - holders[0].event.step >= RECENT_STEPS
-        and len(run.expected.text) > 2
-    ):
-        says = f"the model went on although {quoted(run.expected.text)} was in a result of step {holders[0].event.step}"
+    asked, expected = _finished(run)[-1].asked, run.expected
+    holders = [each.event.step for each in run.worked if expected and expected.pattern.search(each.text)]
+    if expected and len(expected.text) > 2 and len(holders) == 1 and len(run.steps) - holders[0] >= RECENT_STEPS:
+        says = f"the model went on although {quoted(expected.text)} was in a result of step {holders[0]}"
         run.doubt(Finding(says, asked), Blame.MODEL, Blame.HARNESS)
         return None
-    return finding
+    return Finding("the last steps were still bringing something new", asked)
 
 
 def _is_progressing(run: Inquiry) -> bool:
-    finished = [step for step in _recent(run) if any(each.status != "cancelled" for each in step.results.values())]
-    gaining = {each.step for each in _gains(run) if each.step in finished and not _strays(run, each)}
-    # One slip among them does not undo it, unless the model was repeating itself.
-    slips = [step for step in finished if step not in gaining]
-    is_slip = (
-        len(slips) == 1
-        and len(finished) > 1
-        and all(each.trouble and not run.came_back_for(each) for each in run.calls if each.step is slips[0])
-    )
-    return bool(gaining) and (not slips or is_slip)
+    """One slip among the last steps does not undo it, but a repeated call does."""
+    gaining = {each.step for each in _gains(run) if each.step in _finished(run) and not _strays(run, each)}
+    others = [each for each in run.calls if each.step in _finished(run) and each.step not in gaining]
+    are_slips = all(each.trouble and not run.came_back_for(each) for each in others)
+    return bool(gaining) and are_slips and len({each.step for each in others}) <= 1
 
 
 def _gains(run: Inquiry) -> list[CallReview]:
@@ -173,35 +154,33 @@ def _strays(run: Inquiry, call: CallReview) -> str:
     earlier = [each for each in run.calls if each.tool == call.tool and each.event.step < call.event.step]
     if made_up := next((each for each in call.arguments if each.is_made_up), None):
         return f"gave {call.tool} values that appear nowhere, such as {quoted(made_up.value)}"
-    if any(
-        each.source
-        and each.is_traceable
-        and each.value not in {value.value for other in earlier for value in other.arguments}
-        for each in call.arguments
-    ):
+    tried = {each.value for other in earlier for each in other.arguments}
+    if any(each.source and each.is_traceable and each.value not in tried for each in call.arguments):
         return ""  # it follows a lead
+    others = [each for each in earlier if each.call.arguments != call.call.arguments]
     is_receipt = call.event.writes and len(call.text) < 40
-    if not is_receipt and any(
-        each.text == call.text and each.call.arguments != call.call.arguments for each in earlier
-    ):
+    if not is_receipt and any(each.text == call.text for each in others):
         return f"asked {call.tool} in new ways for a result that it already had"
-    asked = words(" ".join(each.value for each in call.arguments if " " in each.value))
-    before = (
-        words(" ".join(value.value for value in each.arguments))
-        for each in earlier
-        if values(each.call.arguments) - {*"0123456789"} == values(call.call.arguments) - {*"0123456789"}
-    )
-    if asked and any(len(asked & each) >= SIMILAR_WORDS * len(asked | each) for each in before):
-        return f"kept rephrasing its request to {call.tool}"
-    return ""
+    return f"kept rephrasing its request to {call.tool}" if any(_rephrases(call, each) for each in others) else ""
+
+
+def _rephrases(call: CallReview, earlier: CallReview) -> bool:
+    """The next page of one query, or the same query about another order, is no rephrasing."""
+    new, old = (" ".join(each.value for each in one.arguments if " " in each.value) for one in (call, earlier))
+    is_about_the_same = new != old and {each for each in values(new) ^ values(old) if len(each) > 1} == set()
+    return is_about_the_same and len(words(new) & words(old)) >= SIMILAR_WORDS * len(words(new) | words(old)) > 0
+
+
+def _finished(run: Inquiry) -> list[Step]:
+    return [step for step in _recent(run) if any(each.status != "cancelled" for each in step.results.values())]
 
 
 def _recent(run: Inquiry) -> list[Step]:
     return [step for step in run.steps[-RECENT_STEPS:] if step.results]
 
 
-def _tools_of(steps: list[Step]) -> str:
-    return " and ".join(sorted({each.tool for step in steps for each in step.results.values()}))
+def _tools_of(step: Step) -> str:
+    return " and ".join(sorted({each.tool for each in step.results.values()}))
 
 
 def _deadline(run: Inquiry) -> float:

@@ -77,7 +77,8 @@ def _wrong_record(run: Inquiry) -> str:
             for item in items if chosen is not None else ():
                 is_followed = any(pattern_of(value).search(asked) for value in alike(item, each.value))
                 if chosen is not None and terms(item) & task > chosen and not is_followed:
-                    return f"the model gave {call.tool} the {each.name} {quoted(each.value)}, while the task fits {quoted(item)}"
+                    given = f"the {each.name} {quoted(each.value)}"
+                    return f"the model gave {call.tool} {given}, while the task fits {quoted(item)}"
     return ""
 
 

@@ -38,7 +38,14 @@ def need_of(run: Inquiry, call: CallReview) -> int:
     is_one_of_several = any(each.tool == call.tool for each in run.worked) and any(
         each.source and each.is_identifier for each in call.arguments
     )
-    if is_on_topic or not run.worked or (came_back and is_last) or is_all_there_is or is_one_of_several:
+    has_nothing_else = not any(run.is_on_task(each) for each in run.worked)
+    if (
+        is_on_topic
+        or not run.worked
+        or (is_last and (came_back or has_nothing_else))
+        or is_all_there_is
+        or is_one_of_several
+    ):
         return LIKELY
     follows_a_lead = any(each.source and each.source.tool for each in call.arguments)
     return POSSIBLE if is_last or follows_a_lead or is_lacked or came_back else 0
@@ -49,10 +56,8 @@ def needed_cuts(run: Inquiry) -> list[Cut]:
 
 
 def doubtful_cuts(run: Inquiry) -> list[Cut]:
-    """Also those of calls that followed the task or an earlier result, and so were no aside."""
-    asked = {
-        call.event.result_id for call in run.calls if any(each.source and each.is_traceable for each in call.arguments)
-    }
+    """Also those of calls that were no aside. If no call shows that, the last one may not have been."""
+    asked = {each.event.result_id for each in [each for each in run.worked if run.is_on_task(each)] or run.worked[-1:]}
     return [cut for cut in run.cuts if (cut.whole.id in asked or _is_needed(run, cut)) and not _is_harmless(run, cut)]
 
 

@@ -72,6 +72,8 @@ def _of_the_harness(event: Event) -> str:
         case events.Trimmed(strategy=how) | events.Compressed(status=how):
             sizes = f"{event.tokens_before:,} to {event.tokens_after:,} tokens"
             return _line(event.title, [how, event.trigger, sizes], event.note)
+        case events.ReturnedLate():
+            return _line(f"late result of {event.tool}", [f"after {duration(event.call_seconds)}"])
         case events.Overflowed():
             return _line(event.title, [f"noticed by {event.noticed_by}"], event.note)
         case events.Reflected():

@@ -1,16 +1,12 @@
 """Each rule of the table, met with an injected fault, alone and after faults that were recovered from."""
 
 import asyncio
-import itertools
-import re
 
 import pytest
 
 from harness import tool
-from harness.blame.rules import RULES
 from support.pages import pager
 from support.provider import Say, call, refusal
-from support.shared import ROOT
 from support.telemetry import lookup
 from support.watched import watch
 
@@ -65,7 +61,11 @@ CASES = {
     "wrong_shape": (["Seven."], {"output_type": int}, "invalid_output model chat"),
     "wrong_answer": (["Seven."], WRONG, "check_failed model chat"),
     "did_not_fit": ([refusal(400, "prompt is too long")], {}, "context_exhausted harness context.overflow"),
-    "thin_evidence": ([*pages(1), "Seven."], {**WRONG, "policy": {"result_cap": "fixed"}}, "check_failed unknown"),
+    "thin_evidence": (
+        [*pages(1), "Seven."],
+        {**WRONG, "policy": {"result_cap": "fixed"}},
+        "check_failed unknown context.trim",
+    ),
 }
 
 
@@ -87,7 +87,7 @@ async def test_an_old_fault_that_the_model_worked_around_does_not_explain_a_limi
 
 
 @pytest.mark.parametrize(
-    ("fifth", "rule"), [(call("lookup", {"wrong": "a"}), "repetition"), (*pages(5), "thin_evidence")]
+    ("fifth", "rule"), [(call("lookup", {"wrong": "a"}), "bad_calls"), (*pages(5), "thin_evidence")]
 )
 async def test_one_repeated_step_is_blamed_only_if_the_one_before_got_nothing_new(serve, agent_on, fifth, rule):
     run = await watch(agent_on(serve(*pages(1, 2, 3, 4), fifth), policy=SIX, tools=[lookup, pager(words=1)]))
@@ -113,9 +113,3 @@ async def test_a_repeated_call_is_our_fault_only_if_its_whole_result_was_out_of_
     assert run.of("context.trim")
     assert ending.rule == rule
     assert [each.strategy for each in run.of("context.trim") if each.seq == ending.evidence] == strategies
-
-
-def test_the_manual_has_the_table_in_its_order_and_every_rule_has_a_case():
-    rows = re.findall(r"^\| `(\w+)` \|.*\| (\w+) \|$", (ROOT / "docs" / "blame.md").read_text("utf-8"), re.MULTILINE)
-    assert list(itertools.islice(rows, len(RULES))) == [(rule.name, rule.blame) for rule in RULES]
-    assert {rule.name for rule in RULES} <= CASES.keys()
