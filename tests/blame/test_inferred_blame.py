@@ -170,10 +170,13 @@ CASES = {
         'the model was waiting for track, which said "The lookup is still running"',
     ),
     "wandering": (
-        tracker(lambda parcel: {"parcel": parcel, "owner": "someone else"}),
-        [call("track", {"parcel": f"PX-100{n}"}) for n in range(1, 7)],
+        tracker(lambda parcel: f"Ten tips for {parcel}, and other advice on parcels.", "Search the help."),
+        [
+            call("track", {"parcel": f"how to find a late parcel {way}"})
+            for way in ("now", "fast", "abroad", "today", "x")
+        ],
         {"policy": {"max_steps": 5}},
-        "appear",
+        "in its last 3 steps the model kept rephrasing its request to track",
     ),
 }
 TIMED = ("deadline_too_short", "slow_provider")
