@@ -14,6 +14,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from harness.errors import ToolError, UsageError, suggest
 from harness.tools import results
 from harness.tools.context import ActiveCall
+from harness.tools.failing import DeclaredFailure, Fails, FailureRule, check_fails
 from harness.tools.given import GivenSchema, Mismatch
 from harness.tools.invoke import invoke, is_async
 from harness.tools.layers import layers_of, name_of
@@ -43,6 +44,7 @@ class Options(TypedDict, total=False):
     fallback: Callable[..., Any] | str | None
     returns: Any
     validator: Callable[[Any], Any] | None
+    fails: Fails | None
 
 
 class Tool:
@@ -135,7 +137,8 @@ class Tool:
     async def attempt(self, arguments: str, context: ActiveCall, seconds: float, formats: bool) -> Attempt:
         positional, named = self._signature.bind(arguments, context)
         reader, formatter = Reader(time.monotonic() + seconds), self.options.get("formatter") if formats else None
-        present = Presenter(reader, self._returns, self.options.get("validator"), formatter).present
+        rule = FailureRule(self.name, self.options.get("fails"))
+        present = Presenter(reader, self._returns, self.options.get("validator"), formatter, rule).present
         began, took = time.monotonic(), []
 
         def call() -> Any:
@@ -152,11 +155,15 @@ class Tool:
             return timeout if took else replace(timeout, late=took)
         if isinstance(returned.crash, InvalidResult):
             return results.invalid_result(self.name, str(returned.crash))
+        if isinstance(returned.crash, DeclaredFailure):
+            return results.declared_failure(self.name, str(returned.crash))
         if isinstance(returned.crash, ToolError):
-            return Attempt("refused", f"Refused: {clean(str(returned.crash))}")
+            if rule.matches_value(returned.crash) or rule.matches_text(str(returned.crash)):
+                return results.declared_failure(self.name, str(returned.crash))
+            return Attempt("refused", f"Refused: {clean(str(returned.crash))}", note=rule.note)
         if returned.crash is not None:
             return results.crashed(self.name, returned.crash, arguments)
-        return Attempt("ok", returned.value)
+        return Attempt("ok", returned.value, note=rule.note)
 
 
 @overload
@@ -187,6 +194,7 @@ def _check(name: str, options: Options) -> None:
         raise UsageError(f"The approval rule of the tool {name} must be a plain function, not an async one.")
     if isinstance(options.get("examples"), str | Mapping):
         raise UsageError(f"The examples of the tool {name} must be a list.")
+    check_fails(f"the tool {name}", options.get("fails"))
 
 
 def _misnamed(error: ValidationError, spec: ToolSpec) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from harness.tools.failing import DeclaredFailure, FailureRule
 from harness.tools.invoke import is_async
 from harness.tools.signature import explain
 from harness.tools.values import InvalidResult, OutOfTime, Reader, is_lazy
@@ -21,19 +22,29 @@ class Presenter:
     returns: TypeAdapter[Any] | None
     validator: Callable[[Any], Any] | None
     formatter: Callable[[Any], Any] | None
+    rule: FailureRule
 
     def present(self, returned: Any) -> str | Awaitable[str]:
-        """Raises InvalidResult, OutOfTime, or what the tool itself raises."""
-        return _then(returned, lambda value: _then(self._drained(value), self._checked))  # type: ignore[no-any-return]
+        """Raises DeclaredFailure, InvalidResult, OutOfTime, or what the tool itself raises."""
+        text = _then(returned, lambda value: _then(self._drained(value), self._checked))
+        return _then(text, self._unless_failure)  # type: ignore[no-any-return]
 
     def _drained(self, value: Any) -> Any:
         if isinstance(value, AsyncIterable):
             return self.reader.drain_async(value)
         # A plain formatter may want the cursor itself, or only the start of an endless iterator.
-        is_for_formatter = self.formatter and not (self.returns or self.validator or is_async(self.formatter))
+        is_checked = self.returns or self.validator or callable(self.rule.fails)
+        is_for_formatter = self.formatter and not (is_checked or is_async(self.formatter))
         return self.reader.drain(value) if is_lazy(value) and not is_for_formatter else value
 
+    def _unless_failure(self, text: str) -> str:
+        if self.rule.matches_text(text):
+            raise DeclaredFailure(text)
+        return text
+
     def _checked(self, value: Any) -> Any:
+        if self.rule.matches_value(value):  # first, since the later steps expect the shape of a good result
+            raise DeclaredFailure(str(value) if isinstance(value, Exception) else self.reader.text(value))
         with _as_invalid():
             value = self.returns.validate_python(value) if self.returns else value
             verdict = self.validator(value) if self.validator else None

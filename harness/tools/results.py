@@ -28,6 +28,11 @@ def crashed(tool: str, crash: BaseException, arguments: str) -> Attempt:
     return Attempt("error", f"Error: {tool} failed with {kind}: {words}".removesuffix(": "), kind, note)
 
 
+def declared_failure(tool: str, said: str) -> Attempt:
+    note = f"The tool {tool} reported a failure of its own."
+    return Attempt("error", f"Error: {tool} failed: {clean(said)}", "declared_failure", note)
+
+
 def timed_out(tool: str, seconds: float, writes: bool) -> Attempt:
     doubt = " Its outcome is unknown: it may still take effect. Check before you repeat it." if writes else ""
     text = f"Error: {tool} timed out after {seconds:g} s.{doubt}"

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from urllib.parse import parse_qsl, urlsplit
 
 from harness.errors import UsageError
+from harness.tools.failing import Fails, check_fails
 from harness_telemetry.redaction import guard
 
 LONGEST_WAIT = 3600  # seconds
@@ -37,6 +38,7 @@ class McpServer:
     approval: bool = False
     timeout: float | None = None
     start_timeout: float = 60
+    fails: Fails | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and 0 < len(self.name.strip()) <= 100):
@@ -67,6 +69,7 @@ class McpServer:
                 self._refuse(key, f"a number of seconds, above 0 and at most {LONGEST_WAIT}")
         if not isinstance(self.approval, bool):
             self._refuse("approval", "true or false")
+        check_fails(f"the MCP server {self.name}", self.fails)
 
     def _check_endpoint(self, url: str) -> None:
         try:

@@ -83,4 +83,5 @@ def _tool(connection: "Connection", listed: "types.Tool", name: str) -> Tool:
         approval=server.approval and not only_reads,
         timeout=server.timeout,
         threaded=False,
+        fails=server.fails,
     )
