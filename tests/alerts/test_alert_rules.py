@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import re
+import shlex
 import subprocess
 
 import numpy as np
@@ -95,5 +96,23 @@ def test_the_simulation_agrees_with_the_rules_minute_by_minute(tmp_path):
     expr = 'count by (alertname, agent) (ALERTS{alertstate="firing"})'
     checks = [{"expr": expr, "eval_time": f"{at}m", "exp_samples": samples} for at, samples in enumerate(expected)]
     case = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [case]}))
+    assert "SUCCESS" in promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_success_rate_alerts_end_with_a_command_that_a_shell_reads_as_meant(tmp_path):
+    (template,) = {rule["annotations"]["description"] for name, rule in ALERTS.items() if "SuccessRate" in name}
+    names = {"shop": "shop", "my shop": "'my shop'", "it's $(a) `b`": r"'it'\''s $(a) `b`'"}
+    assert all(shlex.split(quoted) == [name] for name, quoted in names.items())
+    rule = {"alert": "A", "expr": "up", "annotations": {"description": template}}
+    (tmp_path / "rules.yml").write_text(json.dumps({"groups": [{"name": "g", "rules": [rule]}]}))
+    words = template.partition("{{")[0]
+    assert words.endswith("harness changes --name ")
+    expected = [{"exp_labels": {"agent": n}, "exp_annotations": {"description": words + q}} for n, q in names.items()]
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": f'up{{agent="{name}"}}', "values": "1"} for name in names],
+        "alert_rule_test": [{"eval_time": "0m", "alertname": "A", "exp_alerts": expected}],
+    }
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [case]}))
     assert "SUCCESS" in promtool("test", "rules", tmp_path / "test.yml")

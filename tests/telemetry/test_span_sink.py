@@ -245,3 +245,16 @@ async def test_row_41_many_tags_evict_nothing_from_the_root(serve, agent_on, obs
     assert (root.dropped_attributes, root.attributes["harness.outcome"]) == (0, "success")
     assert len(span_text([root]).encode()) < 100_000
     assert the_journal().get(result.run_id).tag_list == tags
+
+
+async def test_jaegers_genai_tab_begins_its_line_of_attributes_with_the_cause(serve, agent_on, observed):
+    """Jaeger UI 2.20 opens a span with any gen_ai key on a tab that shows only those keys, sorted."""
+    provider = serve(refusal(503, "Overloaded."), call("lookup", {"key": "crash"}), "No idea.")
+    await agent_on(provider, tools=[lookup]).run("Go.", conversation="c")
+
+    failed = [span for span in observed.spans() if not span.status.is_ok]
+    assert [span.name.split()[0] for span in failed] == ["chat", "execute_tool", "invoke_agent"]
+    for span in failed:
+        first = min(key for key in span.attributes if key.startswith("gen_ai."))
+        assert span.attributes[first] == span.status.description
+    assert all("gen_ai._cause" not in span.attributes for span in observed.spans() if span.status.is_ok)

@@ -38,7 +38,7 @@ def test_events_without_a_span_are_listed_with_the_journal():
 
 @pytest.mark.parametrize("kind", SPANS)
 def test_a_section_lists_exactly_its_spans_attributes(kind):
-    event = SPANS[kind](note="a note")
+    event = SPANS[kind](note="a note", error="e")
     recorded = set(attributes.of_event(event, dict.fromkeys(event.__struct_fields__, 1)))
     if isinstance(event, Ended):
         start = Started(fingerprint="f", model="m", conversation="c", user="u", tags=("t",))
@@ -47,7 +47,7 @@ def test_a_section_lists_exactly_its_spans_attributes(kind):
 
 
 def test_the_common_attributes_are_those_of_every_event():
-    common = attributes.of_event(Event(note="a note"), dict.fromkeys(Event.__struct_fields__, 1))
+    common = attributes.of_event(Event(note="a note", error="e"), dict.fromkeys(Event.__struct_fields__, 1))
     assert listed("Every span") == set(common)
 
 

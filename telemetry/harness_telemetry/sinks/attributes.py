@@ -63,6 +63,8 @@ def of_event(event: Event, facts: dict[str, Any]) -> dict[str, Any]:
     # Jaeger opens its GenAI view on any span with such a key, so only these three kinds carry one.
     if type(event) in _CONVENTIONAL:
         attributes["gen_ai.operation.name"] = event.KIND
+        if event.error:  # That view hides all other keys, and has one sorted line for these: hence the underscore.
+            attributes["gen_ai._cause"] = event.note or event.error
         if isinstance(event, ToolCalled):
             attributes["gen_ai.tool.type"] = "function"
         elif isinstance(event, ModelCalled) and event.finish_reason:

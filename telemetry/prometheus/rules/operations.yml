@@ -76,7 +76,7 @@ groups:
             {{ printf "harness:tool_faults:increase{agent=%q,variant=%q,tool=%q}" $labels.agent $labels.variant
             $labels.tool | query | first | value | printf "%.0f" }} times in the last 15 minutes,
             {{ humanizePercentage $value }} of its calls.
-          description: Open a failed call's span. Its harness.note quotes the error.
+          description: Open a failed call's span. Its gen_ai._cause says what went wrong.
           dashboard_url: &failures >-
             {{ or $externalLabels.link_grafana "http://localhost:3000" }}/d/harness-failures?var-agent={{ urlquery $labels.agent }}&var-variant={{ urlquery $labels.variant }}
           traces_url: >-

@@ -79,8 +79,10 @@ groups:
             {{ printf "harness:trials{of='tasks',window='recent',agent=%q,variant=%q}" $labels.agent $labels.variant
             | query | first | value | printf "%.0f" }} tasks in the last 30 minutes. The objective is
             {{ query "harness:success_objective" | first | value | humanizePercentage }}.
-          description: &find_the_blame >-
-            See on the dashboard which blame grew, then open a failed trace: its root span names the cause.
+          # The command comes last, with the name quoted for a shell if need be, so that it can be pasted.
+          description: &ask_what_changed >-
+            A failed trace's root span names its cause. To see what changed, run: harness changes --name
+            {{ $labels.agent | reReplaceAll "'" `'\''` | reReplaceAll `(?s)^.*[^\w.:+/-].*$` "'${0}'" }}
           dashboard_url: &failures >-
             {{ or $externalLabels.link_grafana "http://localhost:3000" }}/d/harness-failures?var-agent={{ urlquery $labels.agent }}&var-variant={{ urlquery $labels.variant }}
           traces_url: &failed_tasks >-
@@ -106,7 +108,7 @@ groups:
             {{ printf "harness:trials{of='tasks',window='long',agent=%q,variant=%q}" $labels.agent $labels.variant
             | query | first | value | printf "%.0f" }} tasks in the last 6 hours. The objective is
             {{ query "harness:success_objective" | first | value | humanizePercentage }}.
-          description: *find_the_blame
+          description: *ask_what_changed
           dashboard_url: *failures
           traces_url: >-
             {{ or $externalLabels.link_jaeger "http://localhost:16686" }}/search?service={{ or $externalLabels.link_service "traced-harness" | urlquery }}&lookback=6h&tags={{
@@ -127,7 +129,7 @@ groups:
             | query | first | value | printf "%.0f" }} tasks in the last 30 minutes, down from
             {{ printf "harness:rate{of='tasks',window='past',agent=%q,variant=%q}" $labels.agent $labels.variant
             | query | first | value | humanizePercentage }} in the 6 hours before.
-          description: *find_the_blame
+          description: *ask_what_changed
           dashboard_url: *failures
           traces_url: *failed_tasks
           runbook_url: >-

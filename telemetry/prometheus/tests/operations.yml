@@ -117,7 +117,7 @@ tests:
           - exp_labels: {agent: shop, variant: new, severity: warning, tool: price}
             exp_annotations:
               summary: The tool price of shop (new) failed 45 times in the last 15 minutes, 75% of its calls.
-              description: Open a failed call's span. Its harness.note quotes the error.
+              description: Open a failed call's span. Its gen_ai._cause says what went wrong.
               dashboard_url: &failures http://localhost:3000/d/harness-failures?var-agent=shop&var-variant=new
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22gen_ai.tool.name%22%3A%22price%22%2C%22error%22%3A%22true%22%7D
               runbook_url: http://localhost:9090/user/alerts.md#harnesstoolfailing

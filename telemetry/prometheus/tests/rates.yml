@@ -26,7 +26,7 @@ tests:
           - exp_labels: {agent: shop, variant: new, severity: critical}
             exp_annotations:
               summary: shop (new) succeeded in 50% of 150 tasks in the last 30 minutes. The objective is 80%.
-              description: &blame "See on the dashboard which blame grew, then open a failed trace: its root span names the cause."
+              description: &blame "A failed trace's root span names its cause. To see what changed, run: harness changes --name shop"
               dashboard_url: &failures http://localhost:3000/d/harness-failures?var-agent=shop&var-variant=new
               traces_url: &failed_tasks http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.agent%22%3A%22shop%22%2C%22harness.variant%22%3A%22new%22%2C%22harness.origin%22%3A%22live%22%2C%22error%22%3A%22true%22%7D
               runbook_url: http://localhost:9090/user/alerts.md#harnesssuccessratelow
