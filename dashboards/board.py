@@ -11,6 +11,7 @@ from dashboards.panels import PROMETHEUS
 from dashboards.promql import Runs
 
 TAG = "harness"
+MOST_CHANGES_AN_HOUR = 10  # past this, instructions differ from run to run, and a mark would mean nothing
 
 
 def board(
@@ -50,6 +51,7 @@ def _fingerprint_changes(runs: Runs) -> dashboard.AnnotationQuery:
         f"topk by (agent, variant, origin) (1, {each} > 0)"
         for each in (started, f"max_over_time({started}[1d] offset $__interval)")
     )
+    varied = f"count by (agent, variant, origin) ({started} > time() - 3600) > {MOST_CHANGES_AN_HOUR}"
     return (
         dashboard.AnnotationQuery()
         .name("Variant changed")
@@ -58,9 +60,9 @@ def _fingerprint_changes(runs: Runs) -> dashboard.AnnotationQuery:
         .icon_color("purple")
         .expr(
             f"group by (agent, variant, fingerprint) (({now} unless on (agent, variant, origin, fingerprint) {before})"
-            f" and on (agent, variant, origin) {before})"
+            f" and on (agent, variant, origin) {before} unless on (agent, variant, origin) {varied})"
         )
         .step("1m")
         .title_format("{{variant}} changed")
-        .text_format("{{agent}} now runs it with fingerprint {{fingerprint}}")
+        .text_format("{{agent}} has other instructions, model, tools or values: fingerprint {{fingerprint}}")
     )

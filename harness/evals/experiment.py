@@ -100,7 +100,7 @@ class Experiment:
                     self._digest, sorted(case.row.items()), _code(case.grade if "check" in case.row else None), repeat
                 )
                 for config in dice.sample(configs, len(configs)):
-                    run_id = f"{_digest(of_task, config.variant.name, config.fingerprint)}-1"
+                    run_id = f"{_digest(of_task, config.variant.name, config.variant.fingerprint)}-1"
                     yield _Slot(case, config, repeat, *self._latest_attempt(run_id))
 
     def _latest_attempt(self, run_id: str) -> tuple[str, RunRow | None]:
@@ -144,7 +144,9 @@ def _identity(config: AgentConfig) -> list[Any]:
     ]
     specs = [each.spec for each in config.tools.values()]
     servers = [(each.name, each.command, each.args, each.url, each.tools) for each in config.mcp_servers]
-    return [config.name, config.instructions, config.constraints, models, specs, servers, list(map(_code, functions))]
+    rules = [each.options.get("fails") for each in config.tools.values()] + [each.fails for each in config.mcp_servers]
+    code = [*map(_code, functions), *(_code(each) if callable(each) else each for each in rules if each)]
+    return [config.name, config.instructions, config.constraints, models, specs, servers, code]
 
 
 def _code(function: Any) -> str:

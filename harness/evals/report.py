@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
@@ -98,7 +99,8 @@ def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repe
             each.without_outages = without.get(each.variant)
     summaries = [_summary(name, own, repeats) for name, own in by_variant.items()]
     flips = [flip for name in names[1:] if repeats for flip in _flips(by_variant[name], by_variant[names[0]], link)]
-    notes = [f"{each.name} changed its values in that time." for each in summaries if len(each.fingerprints) > 1]
+    changed = [each.name for each in summaries if len(each.fingerprints) > 1]
+    notes = [f"{name} changed its values, instructions, model or tools in that time." for name in changed]
     return Report(title, bool(repeats), repeats, summaries, comparisons, flips, notes=notes)
 
 
@@ -117,6 +119,12 @@ def _share(trials: Iterable[Trial]) -> float:
     return fmean(each.success for each in trials)
 
 
+def _fingerprints(trials: list[Trial]) -> list[str]:
+    """One that only begins another is no change: an older release hashed the variant alone, and some runs have none."""
+    found = sorted({each.run.fingerprint for each in trials} - {""})
+    return [each for each, following in pairwise([*found, ""]) if not following.startswith(each)]
+
+
 def _summary(name: str, trials: list[Trial], repeats: int) -> Summary:
     clusters, successes = _clusters(trials), sum(each.success for each in trials)
     rate, read = Rate.of(clusters), sum(each.input_tokens for each in trials if each.cached_tokens is not None)
@@ -125,7 +133,7 @@ def _summary(name: str, trials: list[Trial], repeats: int) -> Summary:
     median, p95 = np.percentile([each.seconds for each in trials], [50, 95])
     return Summary(
         name=name,
-        fingerprints=sorted({each.run.fingerprint for each in trials}),
+        fingerprints=_fingerprints(trials),
         runs=len(trials),
         successes=successes,
         success_rate=rate.share,

@@ -82,8 +82,12 @@ class Model:
     @property
     def identity(self) -> tuple[Any, ...]:
         """All that shapes its replies."""
-        settings = self.context_window, self.temperature, self.max_tokens, self._extra_body
-        return self.name, self.host, self.port, *settings
+        return self.name, self.host, self.port, *self.configuration.values()
+
+    @property
+    def configuration(self) -> dict[str, Any]:
+        limits = {"context_window": self.context_window, "temperature": self.temperature, "max_tokens": self.max_tokens}
+        return limits | {"extra_body": self._extra_body}
 
     async def send(self, request: Request) -> Reply:
         """One attempt. Raises ModelFailure."""

@@ -13,6 +13,7 @@ from harness.control.suite_graders import SuiteRow, grade_of
 from harness.model.model import Model
 from harness.model.tokens import Counter
 from harness.model.wires.chat import wire_tool
+from harness.runtime.fingerprint import digest
 from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
 from harness.variant import Variant
@@ -35,12 +36,16 @@ class AgentConfig:
     graders: tuple[Grader, ...] = ()
     output: OutputType | None = None
     fallback_model: Model | None = None
-    mcp_servers: tuple[McpServer, ...] = ()
+    mcp_servers: tuple[McpServer, ...] = ()  # those whose tools are not among `tools` yet
     wrap_tool: Callable[[Tool], Tool] | None = None  # for injected faults, and for forks that must not write
 
     @lazy
     def fingerprint(self) -> str:
-        return self.variant.fingerprint
+        """The variant's own, then a hash of the rest. Empty while MCP servers have yet to list their tools."""
+        if self.mcp_servers:
+            return ""
+        models, specs = filter(None, (self.model, self.fallback_model)), (each.spec for each in self.tools.values())
+        return self.variant.fingerprint + digest(self.instructions, self.constraints, models, specs)
 
     @lazy
     def callable_tools(self) -> dict[str, Tool]:

@@ -93,7 +93,8 @@ def _fold_and_charge(state: State, caller: ActiveCall, event: Event) -> None:
 async def _with_mcp_tools(config: AgentConfig, toolbox: Toolbox) -> AgentConfig:
     if not config.mcp_servers:
         return config
-    return replace(config, tools=config.tools | await toolbox.open(config.mcp_servers, {*config.tools, READER.name}))
+    listed = await toolbox.open(config.mcp_servers, {*config.tools, READER.name})
+    return replace(config, tools=config.tools | listed, mcp_servers=())
 
 
 def _broken(job: Job, error: Exception) -> Ending:

@@ -109,3 +109,11 @@ def test_a_change_of_fingerprint_is_marked_once_and_so_is_a_change_back():
             for minute in range(9)
         ),
     )
+
+
+@pytest.mark.parametrize(("users", "marks"), [(10, {'{agent="a",variant="v",fingerprint="9"}': 1}), (11, {})])
+def test_instructions_that_differ_for_every_user_are_not_marked(users, marks):
+    (annotation,) = BOARDS["variants"]["annotations"]["list"]
+    name = 'harness_variant_last_start_seconds{{agent="a",variant="v",fingerprint="{}",origin="live"}}'.format
+    starts = {name(user): f"{'_ ' * user}{user * 60 + 1}+0x12" for user in range(users)}
+    expect(starts, (annotation["expr"], users - 1, marks))

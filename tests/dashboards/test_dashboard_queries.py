@@ -11,7 +11,7 @@ import httpx
 import pytest
 from committed import BOARDS, filled, panels
 
-from harness import Agent, Variant
+from harness import Agent
 from harness.agent import router_of
 from harness.fleet.delivery import Delivery
 from harness.fleet.workflow import Order
@@ -101,8 +101,7 @@ def shortcomings(target, values, prometheus):
 async def test_every_query_returns_data_under_the_demos_traffic(prometheus):
     traffic = [sys.executable, ROOT / "examples" / "traffic.py", "--seconds=8", "--rate=6", "--fault-after=5"]
     subprocess.run(traffic, check=True, capture_output=True)
-    changed = Variant.load("default").replace(max_steps=7)
-    agent = Agent(ScriptedModel("It is here."), name="scripted-shop", variant=changed)
+    agent = Agent(ScriptedModel("It is here."), name="scripted-shop", instructions="Edited.")  # the same variant
     # The demo has no queue, so this run stands for one that a worker left behind.
     reserve(the_journal(), RunRow("left", "scripted-shop", "default", "live", time.time_ns(), queued=1))
     await Delivery(router_of(agent), the_journal(), Order("left", "Where is it?"), 2, 1.5, False, bool).run()

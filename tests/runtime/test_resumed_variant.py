@@ -35,7 +35,7 @@ def agent_under(variant, using=refund):
 
 def went_on_under():
     variant, row = Variant(**events("r", "start")[-1].policy), the_journal().get("r")
-    assert (row.variant, row.fingerprint) == (variant.name, variant.fingerprint)
+    assert (row.variant, row.fingerprint[:12]) == (variant.name, variant.fingerprint)
     return variant
 
 

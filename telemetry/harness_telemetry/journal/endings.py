@@ -94,7 +94,9 @@ def last_seq(transaction: Transaction, run: RunRow) -> int:
 def run_update(run_id: str, event: Event) -> tuple[str, Row] | None:
     """The statement that keeps a run's row in step with this event."""
     if isinstance(event, Started):
-        return "UPDATE runs SET trace_id = ? WHERE run_id = ?", (event.trace_id, run_id)
+        # The fingerprint too: the row is older than the list of MCP tools, and a queued run's is not its worker's.
+        sql = "UPDATE runs SET trace_id = ?, fingerprint = coalesce(nullif(?, ''), fingerprint) WHERE run_id = ?"
+        return sql, (event.trace_id, event.fingerprint, run_id)
     if not isinstance(event, Ended):
         return None
     verdict = (event.outcome, event.reason, event.blame, redact(clean(event.cause)))

@@ -123,5 +123,5 @@ class Follower:
         totals = self._sink.totals
         shown = totals.series.keys() - self._newborn.keys()
         self._newborn = {key: born for key, born in saved.newborn if key not in shown}
-        totals.series = {key: series for key, series in saved.series if key[0] in INSTRUMENTS}
+        self._sink.restore({key: series for key, series in saved.series if key[0] in INSTRUMENTS})
         self.position = self._saved_position = saved.position

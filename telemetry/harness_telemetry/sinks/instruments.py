@@ -48,7 +48,7 @@ INSTRUMENTS = {
         Instrument(TASKS, "counter", "Runs, each counted once, at its first final ending.", ("outcome",)),
         Instrument(RESUMES, "counter", "Resumed segments of runs.", ("outcome",)),
         Instrument(IN_FLIGHT, "gauge", "Runs under way."),
-        Instrument(VARIANT_SEEN, "gauge", "When a run with these variant values last began.", ("fingerprint",)),
+        Instrument(VARIANT_SEEN, "gauge", "When a run with this fingerprint last began.", ("fingerprint",)),
         Instrument(UNAIDED, "counter", "Runs that answered without calling any tool."),
         Instrument(REPAIRS, "counter", "Tool arguments that were repaired before use."),
         Instrument(COST, "counter", "US dollars spent on models whose price is known.", ("purpose",)),

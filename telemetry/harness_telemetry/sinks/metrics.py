@@ -1,6 +1,7 @@
 """The metric sink. Live runs and the exporter both feed events through it, so they cannot disagree."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from weakref import WeakKeyDictionary
 
@@ -9,16 +10,30 @@ from prometheus_client import REGISTRY, CollectorRegistry
 from harness_telemetry.events import Dequeued, Ended, Event, ModelCalled, Reduction, Started, ToolCalled
 from harness_telemetry.forking import in_forked_child
 from harness_telemetry.sinks import instruments as names
-from harness_telemetry.sinks.totals import Totals
+from harness_telemetry.sinks.totals import Key, Series, Totals
 from harness_telemetry.vocabulary import Labels, Reason
 
 Add = Callable[..., None]  # (metric, amount, *further label values)
+
+# Instructions may differ for every user. So one agent, variant and origin has this many fingerprints as labels, and
+# one gives way only once it is idle, which also bounds how fast Prometheus meets new series.
+MOST_FINGERPRINTS = 20
+IDLE_SECONDS = 3600
+OTHER_FINGERPRINTS = "other"
 
 
 class MetricSink:
     def __init__(self) -> None:
         self.totals = Totals(names.INSTRUMENTS)
         self._declared: set[tuple[Labels, tuple[str, ...]]] = set()
+        self._fingerprints: defaultdict[Key, set[Key]] = defaultdict(set)  # their series, by the three labels
+
+    def restore(self, series: dict[Key, Series]) -> None:
+        self.totals.series = series
+        self._fingerprints.clear()
+        for key in series:
+            if key[0] == names.VARIANT_SEEN and key[-1] != OTHER_FINGERPRINTS:
+                self._fingerprints[key[1:-1]].add(key)
 
     def declare(self, labels: Labels, tools: Iterable[str]) -> None:
         known = (labels, tuple(tools))
@@ -60,12 +75,24 @@ class MetricSink:
                     if event.cause == "takeover":
                         add(names.TAKEOVERS, 1)
                 case Started():
+                    if event.fingerprint:  # before any series is added: the exporter finds new ones by their count
+                        self._series_of(labels, event.fingerprint, at).value = at
                     self.declare(labels, (tool.name for tool in event.tools))
                     totals.add((names.IN_FLIGHT, *labels), 1)
-                    totals.declare((names.VARIANT_SEEN, *labels, event.fingerprint)).value = at
                 case Ended():
                     totals.add((names.IN_FLIGHT, *labels), -1)
                     _measure_ending(event, add)
+
+    def _series_of(self, labels: Labels, fingerprint: str, at: float) -> Series:
+        key, known, series = (names.VARIANT_SEEN, *labels, fingerprint), self._fingerprints[labels], self.totals.series
+        if key not in known and len(known) >= MOST_FINGERPRINTS:
+            oldest = min(known, key=lambda each: series[each].value)
+            if at - series[oldest].value < IDLE_SECONDS:
+                return self.totals.declare((names.VARIANT_SEEN, *labels, OTHER_FINGERPRINTS))
+            known.remove(oldest)
+            del series[oldest]
+        known.add(key)
+        return self.totals.declare(key)
 
 
 def _measure_model_call(event: ModelCalled, add: Add) -> None:

@@ -4,11 +4,11 @@ import json
 import re
 
 import pytest
-from plain import noted, plain
+from plain import entry, noted, plain
 from plain_server import SLOPPY, TOOLS
 
 from support.provider import call
-from support.telemetry import events, journal_bytes, span_text
+from support.telemetry import events, journal_bytes, span_text, the_journal
 
 
 def offered(provider):
@@ -108,3 +108,20 @@ async def test_a_tool_with_a_bad_schema_works_and_so_do_the_others(serve, agent_
         "5",
         "Error: echo was not run. text: {} is not of type 'string'. Call it again.",
     ]
+
+
+async def test_a_server_can_declare_which_of_its_errors_are_failures(serve, agent_on):
+    provider = serve([call("refuse"), call("echo", {"text": "hi"})], "done")
+    result = await agent_on(provider, mcp_servers={"mcpServers": {"plain": entry(fails="^No such")}}).run("Go.")
+    assert provider.requests[1].results == ["Error: refuse failed: No such order.", "hi"]
+    assert {each.error for each in events(result.run_id, "execute_tool")} == {"", "declared_failure"}
+
+
+async def test_the_fingerprint_covers_a_servers_tools_and_there_is_none_without_them(serve, agent_on, observed):
+    found = []
+    for tools in (["echo"], ["echo", "get"], ["absent"]):
+        result = await agent_on(serve("done"), mcp_servers=plain(tools=tools)).run("Go.")
+        found.append(the_journal().get(result.run_id).fingerprint)
+        assert found[-1] == events(result.run_id, "start")[0].fingerprint
+    assert (len(set(found)), found[-1]) == (3, "")
+    assert observed.total("harness_variant_last_start_seconds", fingerprint="") == 0
