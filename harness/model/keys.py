@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, quote_plus
 
 from harness.errors import UsageError
 from harness.model.profiles import Profile, is_nearby, owns
+from harness_telemetry.known_secrets import is_secret_key
 from harness_telemetry.redaction import REDACTED, guard
 
 _SECRET = re.compile(
@@ -41,14 +42,15 @@ def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not isinstance(value, str) or not (value.isascii() and value.isprintable()):
             raise UsageError(f"The {name} header (or the key in it) holds a line break or a character outside ASCII.")
-        if any(word in name.lower() for word in ("key", "auth", "token", "secret")) or _is_secret(name):
+        is_key = "key" in name.lower() and is_secret_key(name, value)
+        if is_key or any(word in name.lower() for word in ("auth", "token", "secret")) or _is_secret(name, value):
             _guard(value)
     return {name.lower(): value for name, value in headers.items()}
 
 
 def guard_query(query: str) -> None:
     for name, value in parse_qsl(query):
-        if _is_secret(name) or name == "code":  # as Azure Functions calls its key
+        if _is_secret(name, value) or name in ("key", "code"):  # as Google and Azure Functions call theirs
             for spelling in (value, value.replace(" ", "+"), quote(value, safe=""), quote_plus(value)):
                 guard(spelling)
 
@@ -60,7 +62,7 @@ def without_keys(value: Any, is_secret: bool = False) -> Any:
         return {
             name: item
             if name in ("properties", "type") and (is_secret or "type" in value)
-            else without_keys(item, is_secret or _is_secret(str(name)))
+            else without_keys(item, is_secret or _is_secret(str(name), item))
             for name, item in value.items()
         }
     if isinstance(value, list | tuple):
@@ -71,8 +73,13 @@ def without_keys(value: Any, is_secret: bool = False) -> Any:
     return value
 
 
-def _is_secret(name: str) -> bool:
-    return bool(_SECRET.search(name)) and not _HARMLESS.search(name)
+def _is_secret(name: str, value: Any) -> bool:
+    if not _SECRET.search(name) or _HARMLESS.search(name):
+        return False
+    if not name.lower().endswith(("key", "keys")):
+        return True
+    values = value if isinstance(value, list | tuple) else [value]
+    return any(not isinstance(each, str) or is_secret_key(name, each) for each in values)
 
 
 def _guard(value: str) -> None:

@@ -12,16 +12,21 @@ _STRIDE = SHORTEST_SECRET - _PIECE + 1
 
 _ALWAYS_SECRET = re.compile(
     r"(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|SECRET_KEY_BASE"
-    r"|(?:API|ACCESS|AUTH|SECRET|PRIVATE|SIGNING|ENCRYPTION|MASTER|LICENSE)_?(?:KEY|TOKEN))$"
+    r"|(?:API|ACCESS|AUTH|SECRET|PRIVATE|SIGNING|ENCRYPTION|MASTER|LICENSE|SUBSCRIPTION)_?(?:KEY|TOKEN))$"
 )
 _NEVER_SECRET = re.compile(
     r"(?:^|_)(?:(?:SORT|SORTING|ORDER|GROUP|JOIN|FOREIGN|UNIQUE|INDEX|LOOKUP|RANGE|ROW|SHARD|PARTITION|CACHE|OBJECT"
     r"|DEDUP|DEDUPE|IDEMPOTENCY|LOCK|ISSUE|PUBLIC|PUBLISHABLE)_KEY"
     r"|(?:PAGE|PAGINATION|NEXT|CONTINUATION|CURSOR|SYNC|RESUME|IDEMPOTENCY|BOS|EOS|PAD|UNK|SEP|MASK|STOP)_TOKEN)$"
 )
-# Such as a column's name or an object's path. Words that only hyphens join may well be a passphrase.
 _WORD = r"(?:[A-Za-z][a-z]{0,13}(?:[A-Z][a-z]{1,13}){0,3}\d?|[A-Z]{2,14}|\d{1,8})"
-_PLAIN_WORDS = re.compile(rf"[A-Za-z][a-z]{{,11}}|[a-z]+(?:[A-Z][a-z]+)+|(?=.*[_.:/#]){_WORD}(?:[_.:/#-]{_WORD})+")
+# Such as a column's name, an object's path or a mail address.
+_PLAIN_WORDS = re.compile(rf"[A-Za-z][a-z]{{,11}}|[a-z]+(?:[A-Z][a-z]+)+|(?=.*[_.:/#]){_WORD}(?:[_.:/#@-]{_WORD})+")
+# Such as PLATFORM, summer2026 or customer-id. Three full words that only hyphens join may well be a passphrase.
+_PART = r"(?:(?:[A-Za-z][a-z]{0,13}|[A-Z]{2,12})\d{0,4}|\d{1,4})"
+_LABEL = re.compile(
+    rf"(?!(?i:.*(?:secret|passw|token|key)|[a-z]{{4,}}-[a-z]{{4,}}-[a-z]{{4}})){_PART}(?:-{_PART}){{,2}}"
+)
 
 
 def is_secret_variable(name: str, value: str) -> bool:
@@ -31,7 +36,13 @@ def is_secret_variable(name: str, value: str) -> bool:
         return False
     if _ALWAYS_SECRET.search(name) or re.search(r"(?:^|_)TOKEN$|_PASS$|_PWD$", name):
         return not _is_file(value)
-    return bool(re.search(r"(?:^|_)KEY$", name)) and not (_is_file(value) or _PLAIN_WORDS.fullmatch(value))
+    return bool(re.search(r"(?:^|_)KEY$", name)) and not _is_file(value) and is_secret_key(name, value)
+
+
+def is_secret_key(name: str, value: str) -> bool:
+    """For a name that says "key", which may as well mean a column or a label."""
+    is_certain = _ALWAYS_SECRET.search(name.upper().replace("-", "_").removesuffix("S"))
+    return bool(is_certain) or not (_PLAIN_WORDS.fullmatch(value) or _LABEL.fullmatch(value))
 
 
 def _is_file(value: str) -> bool:

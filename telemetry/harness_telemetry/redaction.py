@@ -50,6 +50,15 @@ _NEVER_KEYS = {
     *(("tools", "name"), ("tools", "fallback")),
 }
 _IDENTIFIERS = {"user", "tags", "id", "call_id", "name", "tool", "agent", "variant", "model"}
+# A password may be an ordinary word. Where that word is part of a record's structure, it gives nothing away.
+_FIELD_NAME = re.compile(r"\$?[a-z]{1,15}(?:(?:_[a-z]|[A-Z])[a-z]{1,14}){0,4}")
+_TERM = re.compile(r"[A-Za-z_.]{1,40}")
+_TERM_HOLDERS = {"", "events", "row", "messages", "system", "prompt", "reply"}
+_TERM_FIELDS = {
+    *("role", "kind", "origin", "outcome", "reason", "blame", "rule", "status", "error", "purpose", "api", "provider"),
+    *("trigger", "strategy", "target", "cause", "about", "source", "remedy", "noticed_by", "counted_by"),
+    *("finish_reason", "reasoning_mode"),
+}
 
 _secrets = KnownSecrets()
 
@@ -107,14 +116,24 @@ def pseudonym(text: str) -> str:
 def redact_all(value: Any, field: str = "", holder: str = "") -> Any:
     """Plain data, in which identifiers are known by the names of their fields."""
     if isinstance(value, str):
-        if (holder, field) in _NEVER_KEYS:
+        if (holder, field) in _NEVER_KEYS or _is_structure(value, field, holder):
             return value
         return identifier(value) if field in _IDENTIFIERS else redact(value)
     if isinstance(value, dict):
-        return {redact_all(key): redact_all(item, key, field) for key, item in value.items()}
+        return {_field_name(key): redact_all(item, key, field) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [redact_all(item, field, holder) for item in value]
     return value
+
+
+def _field_name(name: Any) -> Any:
+    return name if not isinstance(name, str) or _FIELD_NAME.fullmatch(name) else redact(name)
+
+
+def _is_structure(value: str, field: str, holder: str) -> bool:
+    if field == "required":  # a schema's list of its fields
+        return bool(_FIELD_NAME.fullmatch(value))
+    return (holder == "policy" or (holder in _TERM_HOLDERS and field in _TERM_FIELDS)) and bool(_TERM.fullmatch(value))
 
 
 def redacted_json(value: Any) -> bytes:

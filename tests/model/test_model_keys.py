@@ -5,6 +5,7 @@ import secrets
 import pytest
 
 from harness import Model
+from harness_telemetry.redaction import redact
 from support.provider import refusal
 from support.watched import watch
 
@@ -63,3 +64,16 @@ async def test_other_settings_are_recorded_as_they_are(serve, agent_on):
     schema = {"type": "object", "properties": {"key": {"description": "A musical key"}}}
     body = {"prompt_cache_key": "tenant-12345", "eos_token": "<|im_end|>", "guided_json": schema}
     assert (await watch(agent_on(serve("done"), {"extra_body": body}))).of("chat")[0].settings == body
+
+
+@pytest.mark.parametrize("value", ["description", "page_content", "alice@example.com"])
+async def test_a_field_that_only_names_something_is_no_key(serve, agent_on, value):
+    provider, body = serve("done"), {"retrieval": {"text_key": value, "metadataKeys": [value]}}
+    model = {"extra_body": body, "extra_headers": {"X-Tenant-Key": value}, "base_url": f"{provider.url}?by_key={value}"}
+    assert (await watch(agent_on(provider, model))).of("chat")[0].settings == body
+    assert redact(value) == value
+
+
+@pytest.mark.parametrize("body", [{"apiKeys": ["marlinspike"]}, {"auth": {"text_key": "hawsepipe"}}])
+async def test_a_plain_word_is_a_key_where_the_name_leaves_no_doubt(serve, agent_on, body):
+    assert "[redacted]" in str((await watch(agent_on(serve("done"), {"extra_body": body}))).of("chat")[0].settings)

@@ -2,6 +2,7 @@ import json
 import random
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from harness import Agent, ToolContext, tool
@@ -10,6 +11,8 @@ from harness.analysis.find import find_run
 from harness.cli.settings import Settings
 from harness.testing import ScriptedModel, call
 from harness_telemetry import redaction
+from harness_telemetry.events import EVENTS
+from harness_telemetry.journal import RunRow
 from harness_telemetry.known_secrets import KnownSecrets
 from harness_telemetry.redaction import guard, guard_environment, redact, redact_all
 from support.telemetry import events, journal_bytes
@@ -86,6 +89,13 @@ def test_paths_and_ids_are_kept_and_the_text_beside_them_is_redacted():
         ("PARTITION_KEY", "tenant-0042", False),
         ("NEXT_PAGE_TOKEN", "CiAKGjBpNDd2Nmp2Zml2", False),
         ("PRIMARY_KEY", "customerId", False),
+        ("PRIMARY_KEY", "customer-id", False),
+        ("PROJECT_KEY", "PLATFORM", False),
+        ("CAMPAIGN_KEY", "summer2026", False),
+        ("CAMPAIGN_KEY", "summer-sale-2026", False),
+        ("MAPS_KEY", "QWER-TYUI-4821-ZXCV", True),
+        ("MAPS_KEY", "my-secret-42", True),
+        ("DB_PASSWORD", "summer2026", True),
         ("S3_KEY", "reports/2024/sales-q1.csv", False),
         ("TLS_PRIVATE_KEY", __file__, False),
         ("COSMOS_PRIMARY_KEY", "C2y6yDjf5/R+ob0N8A7Cgv30VRDJ==", True),
@@ -121,3 +131,45 @@ def test_many_keys_are_all_found_and_none_is_searched_for():
     for key in keys:
         text = "".join(dice.choices("abc ", k=dice.randint(0, 12))) + key + dice.choice(["", *keys[:3]])
         assert set(known.within(Text(text))) == {each for each in keys if each in text}
+
+
+async def test_an_ordinary_variable_changes_neither_a_user_nor_an_approved_call(monkeypatch):
+    monkeypatch.setenv("CAMPAIGN_KEY", "summer2026")
+    agent, seen = approving("act", "summer2026")
+    await agent.run("Go.", run_id="r", user="summer2026-bob")
+    agent.approve("r")
+    await agent.resume("r")
+    assert seen == [("summer2026-bob", "summer2026")]
+
+
+async def test_a_password_that_is_one_of_the_records_own_words_leaves_its_structure():
+    def shape(run_id):
+        return [
+            (each.KIND, getattr(each, "status", ""), [(one.role, one.kind, len(one.calls)) for one in each.messages])
+            for each in events(run_id)
+        ]
+
+    async def play(run_id):
+        agent, _ = approving("act", "a")
+        await agent.run("The assistant's description.", run_id=run_id)
+        agent.approve(run_id)
+        await agent.resume(run_id)
+        return find_run(run_id)
+
+    await play("before")
+    fields = [name for kind in (*EVENTS.values(), RunRow) for name in kind.__struct_fields__]
+    values = [value for each in events("before") for value in msgspec.to_builtins(each).values()]
+    words = [each for each in values if isinstance(each, str) and each.isidentifier()]
+    for word in (*fields, *words, *EVENTS, "description", "assistant", "arguments", "parameters", "properties"):
+        guard(word)
+    stored = await play("after")
+    Path("run.json").write_text(export_run(stored.journal, stored.row))
+    imported = import_run(stored.journal, Path("run.json"))
+
+    assert shape("before") == shape("after") == shape(imported)
+    assert events("before")[0].tools == events("after")[0].tools == events(imported)[0].tools
+    assert events("after")[0].messages[0].text == "The [redacted]'s [redacted]."
+
+
+def test_a_key_is_redacted_as_a_fields_name_and_as_a_role():
+    assert KEY not in str(redact_all({"settings": {KEY: 1, "messages": [{"role": KEY}]}}))
