@@ -35,9 +35,35 @@ async def test_a_block_that_never_closes_is_no_answer(serve, agent_on, streamed)
         "The tag </think> ends it.",
         "Split on '</think>' first.",
         "It ends with </think>",
+        'Use re.sub(r".*</think>", "", s) or s.split(/</think>/)',
+        "Use re.sub(r'.*</think>\\s*', '', s).",
+        "The closing tag is **</think>**. Strip it.",
+        "The closing tag is _</think>_ here.",
+        "The closing tag is <code></think></code> here.",
+        "Tags:\n- </think>\n- </answer>",
         "Like this:\n```\nhmm\n</think>\nFour\n```",
         '{"tag": "a</think>b"}',
     ],
 )
 async def test_an_answer_that_quotes_the_tag_stays_whole(serve, agent_on, answer):
     assert (await agent_on(serve(answer)).run("Explain.")).output == answer
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("thought", "answer"),
+    [
+        ('I must end with "</think>" then. A draft.', "Final"),
+        ("I end with '</think>', **</think>** or “</think>”. A draft.", "Final"),
+        ('Try r".*</think>\\s*" on it. A draft.', "Final"),
+        ("I will use `ls`", "`ls` lists files."),
+        ("I will use `f()`", "`$x` holds it."),
+        ('They said "hi."', '"Hi" it is.'),
+        ('It is 5" wide, or "so', 'It is "wide".'),
+        ("It is **four**", "**Four**"),
+    ],
+)
+@pytest.mark.parametrize("start", ["<think>", ""])
+async def test_only_a_tag_outside_quotes_ends_the_thinking(serve, agent_on, streamed, start, thought, answer):
+    run = await watch(agent_on(serve(f"{start}{thought}</think>{answer}"), {"stream": streamed}))
+    assert (run.result.output, run.of("chat")[0].messages[0].reasoning) == (answer, {"reasoning_content": thought})
