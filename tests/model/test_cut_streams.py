@@ -16,6 +16,7 @@ TEXTS = [
     "\n<think>Is it `</think>`? 🌊\n```\n9\n```</think>\n\nFour, not </think>.",
     "<think>a</think><think>b</think>Four.",
     "<think>never closed </thi",
+    '<think>End with "</think>" or r".*</think>", then `ls`</think>`ls` lists.',
     "<thin ice",
     "<thi",
     "Nine? No.\n</think>\nFour.",
@@ -109,3 +110,36 @@ async def test_any_cutting_of_a_reply_gives_the_same_reply(seed):
         assert [each.name for each in whole.calls] == [each["function"]["name"] for each in message["tool_calls"]]
         assert heard_whole == whole.text
         assert heard == (message["content"] if message["content"].startswith("Nine") else whole.text)
+
+
+async def calls_in(pieces):
+    chunks = [{"choices": [{"delta": {"tool_calls": [each]}}]} for each in pieces]
+    chunks.append({"choices": [{"finish_reason": "tool_calls"}]})
+    reply, _ = await read([f"data: {json.dumps(each)}\n\n".encode() for each in chunks], "text/event-stream")
+    return [(each.name, json.loads(each.arguments)) for each in reply.calls]
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_a_new_id_and_the_name_on_every_fragment_add_no_call(seed):
+    rng = random.Random(seed)
+    for _ in range(200):
+        calls = [
+            (rng.choice(TOOLS).name, rng.choice([{}, {"order": 7}, {"a": {"b": [{}, {"c": "{} }{"}]}}]))
+            for _ in range(rng.randint(1, 3))
+        ]
+        indexing, pieces = rng.choice(["own", "shared", "none"]), []
+        for index, (name, arguments) in enumerate(calls):
+            fragments = cut(rng, json.dumps(arguments), rng.choice([2, 12]))
+            for _ in range(rng.randrange(4)):
+                fragments.insert(rng.randint(0, len(fragments)), "")
+            place = {"own": {"index": index}, "shared": {"index": 0}, "none": {}}[indexing]
+            pieces += [
+                place | {"id": f"t{rng.random()}", "function": {"name": name, "arguments": each}} for each in fragments
+            ]
+        assert await calls_in(pieces) == calls, pieces
+
+
+async def test_a_call_without_arguments_counts_where_ids_are_steady():
+    heads = [{"index": 0, "id": each, "function": {"name": "tide", "arguments": ""}} for each in "abc"]
+    pieces = [*heads[:2], {"index": 0, "function": {"arguments": '{"at": 7}'}}, heads[2]]
+    assert await calls_in(pieces) == [("tide", {}), ("tide", {"at": 7}), ("tide", {})]

@@ -23,6 +23,12 @@ class Draft:
     names: list[str] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list)
     extras: list[dict[str, Any]] = field(default_factory=list)
+    index: int | None = None
+    has_steady_id: bool = False  # arguments came without a new id, so this server gives one only to a new call
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(map(str.strip, self.pieces))
 
     @property
     def is_complete(self) -> bool:
@@ -36,13 +42,25 @@ class Draft:
             return is_new_id and self.is_complete
         opens, is_same_name = arguments.lstrip().startswith("{"), name == self.names[-1]
         if is_new_id:
-            is_part = _parse(arguments)[0] is None if opens and not self.pieces else bool(arguments) and not opens
-            return self.is_complete or not (is_same_name and is_part)
+            return self.is_complete or not (is_same_name and self._goes_on_with(arguments, opens))
         if call_id and self.ids:
             return not is_same_name and self.is_complete
         if not indexed and not (is_same_name and arguments and not opens):
             return True
         return (opens or not is_same_name) and self.is_complete
+
+    def is_one_call_with(self, later: "Draft") -> bool:
+        """Where every piece has a new id and the name, an empty one looks like a call without arguments."""
+        if self.has_steady_id or later.has_steady_id or not (self.ids and later.ids):
+            return False
+        return (self.is_blank or later.is_blank) and self.names[-1:] == later.names[-1:]
+
+    def _goes_on_with(self, arguments: str, opens: bool) -> bool:
+        if not self.pieces:
+            return _parse(arguments)[0] is None if opens else bool(arguments)
+        if self.has_steady_id:
+            return bool(arguments) and not opens
+        return not opens or _parse(arguments)[0] is None or _begins_json("".join(self.pieces) + arguments)
 
 
 class Drafts:
@@ -65,8 +83,10 @@ class Drafts:
             or draft is None
             or (not self._extends_name(draft, name) and draft.is_followed_by(call_id, name, text, index is not None))
         ):
-            draft = Draft()
+            draft = Draft(index=index, has_steady_id=whole)
             self.all.append(draft)
+        if text and draft.ids and (not call_id or call_id in self._by_id):
+            draft.has_steady_id = True
         if index is not None:
             self._by_index[index] = draft
         if call_id:
@@ -84,11 +104,23 @@ class Drafts:
         longer = "".join(draft.names) + name
         return any(each.startswith(longer) for each in self._offered)
 
+    def _without_empty_pieces(self) -> list[Draft]:
+        drafts: list[Draft] = []
+        latest: dict[int | None, Draft] = {}
+        for draft in self.all:
+            if (earlier := latest.get(draft.index)) and earlier.is_one_call_with(draft):
+                earlier.pieces = draft.pieces if earlier.is_blank else earlier.pieces
+                earlier.extras = earlier.extras or draft.extras
+            else:
+                latest[draft.index] = draft
+                drafts.append(draft)
+        return drafts
+
     def finish(self, capped: bool) -> tuple[tuple[Call, ...], int]:
         """The calls, and how many of them needed a repair."""
         calls: list[Call] = []
         ids, repairs = {"", "null"}, 0
-        for draft in self.all:
+        for draft in self._without_empty_pieces():
             raw, given_id = joined(draft.pieces), once(draft.ids)
             if not (draft.names or raw.strip()) and calls:  # a last, empty piece under a new id
                 continue
@@ -130,6 +162,11 @@ def _parse(text: str) -> tuple[Any, str]:
         return json.loads(text, parse_constant=_refuse_constant), ""
     except (ValueError, RecursionError) as error:
         return None, str(error)
+
+
+def _begins_json(text: str) -> bool:
+    error = _parse(text)[1]
+    return not error or error.startswith("Unterminated string") or error.endswith(f"(char {len(text)})")
 
 
 def _refuse_constant(name: str) -> None:
