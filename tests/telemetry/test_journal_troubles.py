@@ -101,6 +101,14 @@ async def test_a_journal_that_goes_is_noticed_by_writers_and_readers(home, obser
             assert connection.execute("SELECT count(*) FROM runs").fetchall() == [(3,)]
 
 
+@pytest.mark.parametrize("mishap", [remove_folder, move_file_aside])
+async def test_a_new_agent_begins_a_new_journal(home, mishap):
+    await Agent(ScriptedModel("Done.")).run("Old.")
+    mishap(home)
+    await Agent(ScriptedModel("Done.")).run("New.")
+    assert [run.task for run in the_journal().runs()] == ["New."]
+
+
 async def test_a_run_whose_journal_goes_makes_no_further_write(home, observed):
     paid = []
 

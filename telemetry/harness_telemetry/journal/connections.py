@@ -34,7 +34,8 @@ class Connections:
 
     @property
     def is_read_only(self) -> bool:
-        return not all(os.access(each, os.W_OK) for each in (self.path, self.path.parent))
+        """Not so if it was deleted, since the next use makes it anew."""
+        return any(os.access(each, os.F_OK) and not os.access(each, os.W_OK) for each in (self.path, self.path.parent))
 
     def has_moved(self) -> bool:
         return _identity(self.path) != self._file or self._log_file not in (None, _identity(self._log))
