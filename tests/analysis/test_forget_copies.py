@@ -157,3 +157,28 @@ async def test_a_user_is_found_whatever_the_id_looks_like(user):
         await saying("Done.").run("Go.", user=name, run_id=run_id)
     forget(user=user)
     assert kept() == {"theirs"}
+
+
+@pytest.mark.parametrize(
+    ("task", "others", "is_copy"),
+    [
+        ("refund", "Summarise the refund policy for the board", False),
+        ("refund", "refund", False),
+        ("refund policy", "Summarise the refund policy for the board", False),
+        ("I would like a refund", "refund", False),
+        ("ann@example.com", "Summarise all that is known of ann@example.com for the board", True),
+        ("My knee hurts", "Sum up: My knee hurts", True),
+    ],
+)
+async def test_a_shared_word_is_only_listed(capsys, task, others, is_copy):
+    @tool(idempotent=True)
+    def look() -> str:
+        """Look."""
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(saying("Noted.", name="nightly").run_sync, others, run_id="other").result()
+        return "ok"
+
+    await calling(look).run(task, user="ann")
+    forget(user="ann")
+    assert kept() == (set() if is_copy else {"other"})
+    assert ("thread of those:\n- other" in capsys.readouterr().out) != is_copy

@@ -1,5 +1,6 @@
 """Finds the runs that hold a copy of what other runs said."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,11 +13,14 @@ import msgspec
 from harness_telemetry.events import Checked, Ended, Event, Started, Terminated, ToolCalled
 from harness_telemetry.journal.database import Transaction
 from harness_telemetry.journal.rows import HEARTBEAT_SECONDS, RUN_COLUMNS, RunRow, decode_event
+from harness_telemetry.messages import Message
 from harness_telemetry.vocabulary import Outcome
 
 # Characters that two runs must share. Few are enough when all else suggests that one called the other.
-SHORT_QUOTE = 6
+SHORT_QUOTE = 12
 LONG_QUOTE = 24
+# No ordinary word: an id or an address, or a very long compound.
+_RARE_WORD = re.compile(r"(?<!\S)(?:(?=\S*[^\W\d_])(?=\S*[\d_@])\S{8}|\S{18})")
 
 # The second test of each link lets the database use its partial index.
 _LINKED = ("parent_run = ? AND parent_run <> ''", "caller_run = ? AND caller_run <> ''")
@@ -61,12 +65,19 @@ class _Record:
     @cached_property
     def passed_on(self) -> set[str]:
         """What its tools and checks may have been given."""
-        replies = [message for each in self.events for message in each.messages if message.role == "assistant"]
-        texts = {self.task, *(each.text for each in replies)}
-        for call in (call for each in replies for call in each.calls):
+        return {self.task.strip(), *(each.text.strip() for each in self._replies), *self.arguments} - {""}
+
+    @cached_property
+    def arguments(self) -> set[str]:
+        texts: set[str] = set()
+        for call in (call for each in self._replies for call in each.calls):
             with suppress(msgspec.DecodeError, RecursionError):
                 texts.update(_strings(msgspec.json.decode(call.arguments)))
         return {each.strip() for each in texts} - {""}
+
+    @property
+    def _replies(self) -> list[Message]:
+        return [message for each in self.events for message in each.messages if message.role == "assistant"]
 
     @cached_property
     def came_back(self) -> list[str]:
@@ -79,7 +90,7 @@ class Copies:
 
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
-        self.doubtful: dict[str, RunRow] = {}  # they began as an agent in a tool's thread would, but share no text
+        self.doubtful: dict[str, RunRow] = {}  # they began as an agent in a tool's thread would, but share too little
 
     def select(self, where: str, *values: Any) -> list[RunRow]:
         rows = self._transaction.execute(f"SELECT {RUN_COLUMNS} FROM runs WHERE {where}", values).fetchall()
@@ -150,17 +161,25 @@ class Copies:
             # A resumption hides which process had the run before.
             is_resumed = caller.row.epoch > 1
             is_likely = is_meanwhile and not is_its_like and (run.owner == caller.row.owner or is_resumed)
-            if _quotes(caller, callee, SHORT_QUOTE if is_likely else LONG_QUOTE) or (
-                is_likely and (callee.task.strip() in caller.passed_on or _was_heard(caller, callee))
+            if _quotes(caller, callee, is_likely) or (
+                is_likely and (callee.task.strip() in caller.arguments or _was_heard(caller, callee))
             ):
                 yield run
-            elif is_meanwhile and run.owner == caller.row.owner:
+            elif is_likely or (is_meanwhile and run.owner == caller.row.owner):
                 self.doubtful[run.run_id] = run
 
 
-def _quotes(caller: _Record, callee: _Record, shortest: int) -> bool:
+def _quotes(caller: _Record, callee: _Record, is_likely: bool) -> bool:
+    """Strangers share words and phrases too, so a short quote must be rare, or half of the text that holds it."""
     task = callee.task.strip()
-    return any(min(len(text), len(task)) >= shortest and (text in task or task in text) for text in caller.passed_on)
+    for text in caller.passed_on:
+        quote, whole = sorted((text, task), key=len)
+        if quote in whole and (
+            len(quote) >= LONG_QUOTE
+            or (is_likely and (len(quote) >= max(SHORT_QUOTE, len(whole) / 2) or _RARE_WORD.search(quote)))
+        ):
+            return True
+    return False
 
 
 def _was_heard(caller: _Record, callee: _Record) -> bool:
