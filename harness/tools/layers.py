@@ -14,6 +14,11 @@ def layers_of(function: Any) -> list[Any]:
     return list(islice(_layers(function), MOST_LAYERS))
 
 
+def code_of(function: Any) -> Any:
+    """The function or class in which the parameters are written."""
+    return _called_layers(function)[-1]
+
+
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     """`inspect.signature` looks through a partial that was given `update_wrapper`, and misses what it fixes."""
     function = inspect.unwrap(function, stop=_has_own_signature)
@@ -24,7 +29,7 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 
 def fixed_arguments(function: Any) -> dict[str, Any]:
     fixed: dict[str, Any] = {}
-    for each in layers_of(function):
+    for each in _called_layers(function):
         if isinstance(each, partial | partialmethod):
             fixed = each.keywords | fixed
         if isinstance(each, partial) and each.args:
@@ -46,10 +51,18 @@ def docstring_of(function: Any) -> str:
         if (inspect.isroutine(each) or inspect.isclass(each)) and not isinstance(each, partialmethod):
             text = inspect.getdoc(each)
         elif each is layers[-1]:  # a callable object
-            text = text or each.__call__.__doc__ or type(each).__doc__
+            text = text or code_of(each).__doc__ or type(each).__doc__
         if text and inspect.cleandoc(text) != inspect.getdoc(partial):  # which `functools.wraps` copies from a partial
             return inspect.cleandoc(text)
     return ""
+
+
+def _called_layers(function: Any) -> list[Any]:
+    """Goes on through a callable object's `__call__`, which may have layers of its own."""
+    layers = layers_of(function)
+    while len(layers) < MOST_LAYERS and not (inspect.isroutine(layers[-1]) or inspect.isclass(layers[-1])):
+        layers += layers_of(layers[-1].__call__)
+    return layers
 
 
 def _has_own_signature(function: Any) -> bool:

@@ -1,6 +1,5 @@
 """From a function's hints and docstring to a JSON schema, and from a call's JSON back to its arguments."""
 
-import inspect
 import json
 from collections.abc import Callable, Iterator
 from inspect import Parameter
@@ -13,7 +12,7 @@ from harness.errors import UsageError
 from harness.tools import hints
 from harness.tools.context import ToolContext
 from harness.tools.descriptions import note_in, notes_on_fields, read_docstring
-from harness.tools.layers import docstring_of, fixed_arguments, layers_of, signature_of
+from harness.tools.layers import code_of, docstring_of, fixed_arguments, signature_of
 from harness.tools.repair import repaired
 from harness.tools.schemas import Schema, for_providers, simplified, standard
 from harness_telemetry.redaction import clean
@@ -94,8 +93,7 @@ def explain(error: ValidationError) -> str:
 
 def _parameters(function: Any, fixed: dict[str, Any], notes: dict[str, str]) -> Iterator[Parameter]:
     """Those that are still open, with their hints resolved. Adds to `notes` what a TypedDict says of its keys."""
-    source = layers_of(function)[-1]
-    source = source if inspect.isroutine(source) or inspect.isclass(source) else source.__call__
+    source = code_of(function)
     for each in signature_of(function).parameters.values():
         if each.kind == each.VAR_KEYWORD and (keys := hints.unpacked(each.annotation, source)):
             notes |= notes_on_fields(keys)

@@ -101,6 +101,10 @@ class Books:
     northern = partialmethod(invoices, branch="north", year=2031)
 
 
+class NorthernBooks(Books):
+    __call__ = partialmethod(Books.invoices, branch="north", year=2031)
+
+
 @pytest.mark.parametrize(
     "fixed",
     [
@@ -110,6 +114,9 @@ class Books:
         functools.update_wrapper(partial(invoices, "north", year=2031), invoices),
         decorated(partial(invoices, branch="north", year=2031)),
         Books().northern,
+        NorthernBooks(),
+        partial(NorthernBooks()),
+        NorthernBooks().__call__,
     ],
 )
 async def test_a_fixed_argument_is_hidden_from_the_model_and_shown_to_the_rule(fixed):
