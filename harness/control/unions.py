@@ -25,9 +25,10 @@ def swallowed(given: Any, value: Any, schemas: list[Any], definitions: Schema, p
     if (parts := _parts(given, value)) is None:
         return
     used = [key for key in given if key in parts]
-    ignored = [key for key in given if key not in parts and given[key] is not None]
     objects = [each for each in members if "properties" in each]
     fitting = [each for each in objects if all(_allows(each, key, given[key]) for key in used)]
+    known = {key for each in fitting for key in each["properties"]}
+    ignored = [key for key in given if key not in parts and (given[key] is not None or key in known)]
     if len(objects) > 1 and ignored:
         meant: Schema = max(
             fitting, key=lambda each: len(each["properties"].keys() & ignored), default={"properties": {}}

@@ -45,9 +45,10 @@ def ping() -> str:
 
 
 GOOD, SPOILT = '{"carrier": "Rail", "cents": 250}', '{"carrier": "Rail", "cents": "$2.50"}'
+NULLS = '{"carrier": null, "cents": null}', '{"carrier": "Rail", "cents": null}'
 
 
-@pytest.mark.parametrize("spoilt", [SPOILT, '{"cents": 250}', f'{{"quote": {GOOD}}}'])
+@pytest.mark.parametrize("spoilt", [SPOILT, *NULLS, '{"cents": 250}', f'{{"quote": {GOOD}}}'])
 @pytest.mark.parametrize(
     ("kind", "form"),
     [(Quote | NoQuote, "%s"), (Declined | Quote, "%s"), (Order, '{"Quotes": {"1": [null, {}, %s]}}')],
@@ -63,6 +64,8 @@ async def test_a_spoilt_member_of_a_union_goes_back(kind, form, spoilt):
         (Quote | NoQuote, "{}", NoQuote()),
         (Quote | NoQuote, '{"carrier": "Rail", "cents": "250", "note": 1}', Quote(carrier="Rail", cents=250)),
         (Quote | Declined, '{"why": "far", "note": 1}', Declined(why="far")),
+        (Quote | NoQuote, '{"note": null}', NoQuote()),
+        (Quote | Declined, '{"why": "far", "cents": null}', Declined(why="far")),
         (Sent | Unsent, '{"kind": "unsent", "cents": 0}', Unsent()),
     ],
 )
