@@ -172,7 +172,7 @@ def last_words(name: str) -> str:
 def main() -> None:
     for name in PORTS:
         port(name)  # a bad setting is refused before anything starts
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has no SIGHUP
         signal.signal(number, lambda *_: sys.exit(0))
     STATE.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # the journal's folder is private
     STATE.mkdir(exist_ok=True)

@@ -143,7 +143,12 @@ def _signal_for(thread: threading.Thread) -> int:
 
 
 def _handled_by_main_thread() -> BaseException | None:
-    """As when it waits for a pool at the end of a `with` block. Ctrl-C shows in no other way without a handler."""
+    """As when it waits for a pool at the end of a `with` block. Ctrl-C shows in no other way without a handler.
+
+    No public function tells another thread's exception. This one is in the manual of `sys`, despite its underscore.
+    """
+    if not hasattr(sys, "_current_exceptions"):
+        return None
     main = threading.main_thread().ident or 0
     if sys.version_info >= (3, 12):
         return sys._current_exceptions().get(main)
@@ -178,5 +183,6 @@ def _start_afresh() -> None:
 
 
 # `atexit` is too late: its hooks run when Python has waited for every thread, and so for every run.
-with suppress(RuntimeError):  # imported while Python exits
+# No public hook is earlier. A thread that joins the main one would wake, in Python 3.13, only when the pools are done.
+with suppress(RuntimeError, AttributeError):  # imported while Python exits, or a Python without this private hook
     threading._register_atexit(_after_main_thread)  # type: ignore[attr-defined]
