@@ -18,6 +18,7 @@ from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
 from harness.state import State
 from harness_telemetry.events import Event, Started
+from harness_telemetry.forking import in_forked_child
 from harness_telemetry.journal import Journal, RunLog, RunRow, RunTaken, takeover
 from harness_telemetry.journal.errors import JournalBusy
 from harness_telemetry.journal.rows import tag_column
@@ -29,6 +30,9 @@ from harness_telemetry.vocabulary import Labels
 T = TypeVar("T")
 
 JOURNAL_SECONDS = 3  # what the journal is given to answer, however short the deadline
+
+_undoing: set[futures.Future[None]] = set()  # claims whose callers have gone
+in_forked_child(_undoing.clear)
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,16 @@ async def start_run(config: AgentConfig, job: Job) -> StartingPoint:
 async def claim(work: Callable[[], T], deadline_seconds: float | None) -> T:
     """Does work that makes this process a run's owner. If the caller does not get the result, that is undone."""
     logs: list[RunLog] = []
+    earlier = _undoing.copy()
 
     def attempt() -> T:
         claims.set(logs)
+        try:
+            return work()
+        except UsageError:
+            if not earlier or any(log.stored for log in logs):
+                raise
+        futures.wait(earlier, JOURNAL_SECONDS)  # one of them may be all that was in the way
         return work()
 
     def undo() -> None:
@@ -71,8 +82,10 @@ async def claim(work: Callable[[], T], deadline_seconds: float | None) -> T:
         async with asyncio.timeout(deadline_seconds and max(deadline_seconds, JOURNAL_SECONDS)):
             return await asyncio.wrap_future(claiming)
     except BaseException as error:
-        # Briefly, so that the caller's next turn finds the conversation free.
-        await asyncio.wait([asyncio.wrap_future(_in_thread(undo))], timeout=1)
+        _undoing.add(undone := _in_thread(undo))
+        undone.add_done_callback(_undoing.discard)
+        # Briefly, so that the next turn finds the conversation free, in whichever process.
+        await asyncio.wait([asyncio.wrap_future(undone)], timeout=1)
         if isinstance(error, TimeoutError):
             raise JournalBusy("The journal is locked or silent, so the run could not begin by its deadline.") from None
         raise

@@ -1,8 +1,11 @@
 import asyncio
+import threading
 
 import pytest
 
-from harness import UsageError
+from harness import Agent, UsageError
+from harness.runtime import start
+from harness.testing import ScriptedModel
 from support.cli import harness, on
 from support.pages import pager, reading
 from support.provider import Say
@@ -45,3 +48,32 @@ async def test_two_tasks_at_once_do_not_split_a_conversation(serve, agent_on):
 async def test_a_conversation_needs_the_journal(serve, agent_on):
     with pytest.raises(UsageError, match="journal"):
         await agent_on(serve("Yes."), journal="off").run("Go.", conversation="c")
+
+
+@pytest.mark.parametrize("is_a_race", [False, True])
+async def test_a_turn_waits_for_the_claim_of_one_that_was_cancelled_twice(monkeypatch, is_a_race):
+    reserve = start.reserve
+    has_begun, has_rival, has_reserved, may_return = (threading.Event() for _ in range(4))
+
+    def slow(journal, row, parent):
+        if row.task != "First.":
+            has_rival.set()
+            has_reserved.wait(10)
+            return reserve(journal, row, parent)
+        if is_a_race:
+            has_begun.set()
+            has_rival.wait(10)
+        log = reserve(journal, row, parent)
+        has_begun.set()
+        has_reserved.set()
+        may_return.wait(10)
+        return log
+
+    monkeypatch.setattr(start, "reserve", slow)
+    agent = Agent(ScriptedModel(lambda prompt: "Done."))
+    first = asyncio.create_task(agent.run("First.", conversation="c"))
+    await asyncio.to_thread(has_begun.wait)
+    while first.cancel():
+        await asyncio.sleep(0)
+    asyncio.get_running_loop().call_later(0.3, may_return.set)
+    assert (await agent.run("Second.", conversation="c")).output == "Done."
