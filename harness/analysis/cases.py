@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from harness_telemetry.events import Started, Terminated, ToolCalled
+from harness_telemetry.events import Proved, Started, Terminated, ToolCalled
 from harness_telemetry.journal import Journal, RunFilter, RunRow
-from harness_telemetry.vocabulary import Outcome
+from harness_telemetry.journal.peers import scored_wrong
+from harness_telemetry.vocabulary import Blame, Outcome
 
 
 class Cause(NamedTuple):
@@ -18,11 +19,12 @@ class Cause(NamedTuple):
 
 def failures_by_cause(journal: Journal, matching: RunFilter) -> list[tuple[Cause, list[RunRow]]]:
     """The largest group first. A run that succeeded and was then scored as wrong is a failure too."""
-    scored_badly, groups = journal.scored_badly(), defaultdict(list)
+    scored_badly, groups = scored_wrong(journal, list(journal.scored_badly())), defaultdict(list)
     for run in journal.runs(matching):
         if run.forgotten or run.origin in ("fork", "nested"):
             continue
-        if run.outcome in (Outcome.PARTIAL, Outcome.FAILURE):
+        is_proved_wrong = run.run_id in scored_badly and run.blame not in ("", Blame.NONE)
+        if run.outcome in (Outcome.PARTIAL, Outcome.FAILURE) or is_proved_wrong:
             groups[_cause(journal, run)].append(run)
         elif run.run_id in scored_badly:
             groups[Cause("unknown", run.reason, "failed_score", "")].append(run)
@@ -31,9 +33,11 @@ def failures_by_cause(journal: Journal, matching: RunFilter) -> list[tuple[Cause
 
 def _cause(journal: Journal, run: RunRow) -> Cause:
     events = journal.events(run.run_id, with_content=False)
-    verdict = next(each for each in reversed(events) if isinstance(each, Terminated))
+    verdicts = (each for each in reversed(events) if isinstance(each, Terminated | Proved))
+    verdict = next(each for each in verdicts if isinstance(each, Terminated) or each.status == "proved")
+    rule = verdict.rule if isinstance(verdict, Terminated) else "proved"
     shown = next((each for each in events if each.seq == verdict.evidence), None)
-    return Cause(run.blame, run.reason, verdict.rule, shown.tool if isinstance(shown, ToolCalled) else "")
+    return Cause(run.blame, run.reason, rule, shown.tool if isinstance(shown, ToolCalled) else "")
 
 
 def suite_rows(journal: Journal, groups: Iterable[tuple[Cause, list[RunRow]]]) -> list[dict[str, Any]]:

@@ -66,9 +66,18 @@ def _is_work(event: Event) -> bool:
 
 
 async def fork(
-    config: AgentConfig, point: Point, run_id: str, edits: Mapping[int, str], redo: Sequence[int] = (), **hooks: Any
+    config: AgentConfig,
+    point: Point,
+    run_id: str,
+    edits: Mapping[int, str],
+    redo: Sequence[int] = (),
+    lender: RunRow | None = None,
+    **hooks: Any,
 ) -> Result:
-    """`edits` gives messages new text. The calls in `redo`, which must be of the step before, run again."""
+    """`edits` gives messages new text. The calls in `redo`, which must be of the step before, run again.
+
+    `lender` is a run whose results the fork is given. It is linked as a caller is, so forgetting it erases the fork.
+    """
     state, counter = State.of(point.before), await counter_for(config.model)
     editable, texts = point.editable(), {number: clean(text) for number, text in edits.items()}
     for number, text in texts.items():
@@ -87,6 +96,10 @@ async def fork(
     job.task = texts.get(state.transcript.task.id, job.task)
     config.graded(job.case)
     row = structs.replace(row_of(config, job), parent_run=point.run.run_id, parent_seq=point.seq)
+    if lender:
+        if not (now := point.journal.get(lender.run_id)) or now.forgotten:
+            raise UsageError(f"The content of run {lender.run_id} was erased.")
+        row.caller_run = lender.run_id
     log = await claim(partial(reserve, point.journal, row, point.run), config.variant.deadline_seconds)
     follows = next(each for each in reversed(point.before) if isinstance(each, Started))
     return await run_job(config, job, StartingPoint(row.labels, log, state, False, False, follows, edit))

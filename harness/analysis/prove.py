@@ -1,132 +1,251 @@
-"""Tests a blame: forks with the suspect changed, beside forks with nothing changed."""
+"""Tries each suspect of a failure in turn, until a change mends the run, and records what that proved."""
 
-import copy
-from dataclasses import dataclass, field, replace
+import asyncio
+from dataclasses import replace
 from typing import Any
 
+from harness.analysis.explain import PARTIES, Explanation, before_any_proof, explain, limit_was_enough
 from harness.analysis.fork import Point, fork
+from harness.analysis.peers import Peers, Record
 from harness.analysis.stored_run import StoredRun
-from harness.analysis.writes import WriteGuard, writes_after
+from harness.analysis.suspects import Remedy, Suspects
+from harness.analysis.trial import LEVEL, Arm, Trial
+from harness.analysis.writes import WriteGuard, recorded, with_results, with_timeout, writes_after
+from harness.blame import diagnose
+from harness.errors import UsageError
 from harness.model.model import Model
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import new_id
-from harness.variant import Variant
-from harness_telemetry.events import ModelCalled, Reduction, ToolCalled, Trimmed
-from harness_telemetry.vocabulary import TOOL_FAULTS, Outcome, Reason
+from harness_telemetry.events import Proved, ToolCalled
+from harness_telemetry.recorder import record_after_end
+from harness_telemetry.vocabulary import TOOL_FAULTS, Blame, Outcome, Reason
 
-LEVEL = 0.05
-_LIMITS: dict[str, tuple[str, ...]] = {
-    Reason.MAX_STEPS: ("max_steps",),
-    Reason.TIMEOUT: ("deadline_seconds",),
-    Reason.BUDGET: ("token_budget", "cost_budget"),
-}
+FEWEST_RECOVERIES = 3  # to say that a provider's failure has passed
+
+_PARTY = {Blame.MODEL: "The model", Blame.TOOL: "A tool", Blame.HARNESS: "The harness", Blame.SYSTEM: "The provider"}
 
 
-@dataclass(frozen=True)
-class Remedy:
-    step: int
-    words: str = ""  # empty if there is nothing to change, so that only the control runs
-    knobs: dict[str, Any] = field(default_factory=dict)
-    redo: tuple[int, ...] = ()
-    model: Model | None = None
-
-
-@dataclass
-class Arm:
-    successes: int = 0
-    runs: int = 0
-    left_out: int = 0  # they needed a write that was not allowed
-    run_ids: list[str] = field(default_factory=list)
-
-
-def remedy_for(run: StoredRun, config: AgentConfig, other_model: Model | None) -> Remedy:
-    events, state, verdict, suspect = run.events, run.state, run.termination, run.evidence or run.termination
-    first = max(min(each.step for each in events if each.step or each is verdict), 1)
-    step, variant = max(suspect.step, first), config.variant
-    if verdict.rule == "thin_evidence" and (cut := state.progress.reduction) and cut.step >= first:
-        suspect, step = cut, cut.step
-    if other_model:
-        return Remedy(step, f"the model {other_model.name}", model=other_model)
-    if verdict.rule == "did_not_fit":
-        knobs = Variant().model_dump(
-            include={"result_cap", "read_on_demand", "reduce_at", "truncate_at", "on_overflow"}
-        )
-        return Remedy(step, "the default variant's ways of making room", knobs)
-    if isinstance(suspect, Reduction):
-        knobs = dict.fromkeys(("keep_turns", "reduce_at", "truncate_at", "context_budget"))
-        knobs |= {"result_cap": "none"} if isinstance(suspect, Trimmed) and suspect.strategy == "cap" else {}
-        return Remedy(step, "the cut undone", knobs)
-    if isinstance(suspect, ToolCalled) and suspect.status in TOOL_FAULTS:
-        return Remedy(step + 1, f"the call to {suspect.tool} run again", redo=(suspect.result_id,))
-    if verdict.rule == "limit_cut_progress":
-        knobs = {name: 2 * limit for name in _LIMITS[verdict.reason] if (limit := getattr(variant, name))}
-        # A fork has a clock of its own, so only one from the start meets the deadline as the run did.
-        at = first if verdict.reason == Reason.TIMEOUT else len(state.progress.steps) + 1
-        return Remedy(at, f"{' and '.join(knobs)} doubled", knobs)
-    if verdict.rule == "output_limit" and config.model.max_tokens:
-        roomier = copy.copy(config.model)
-        roomier.max_tokens = 2 * config.model.max_tokens
-        return Remedy(step, "max_tokens doubled", model=roomier)
-    return Remedy(step)
+async def prove(
+    run: StoredRun,
+    config: AgentConfig,
+    other_model: Model | None = None,
+    times: int = 5,
+    allows_writes: bool = False,
+    **hooks: Any,
+) -> "Proof":
+    proof = await asyncio.to_thread(Proof, run, config, other_model, times, allows_writes)
+    await proof.run(**hooks)
+    return proof
 
 
 class Proof:
-    def __init__(self, run: StoredRun, config: AgentConfig, remedy: Remedy, times: int) -> None:
-        self.remedy, self.times = remedy, times
-        self.point = Point.before_step(run, remedy.step)
-        self.control, self.changed = Arm(), Arm()
-        self._config = config
+    """Making one spends nothing, so that its cost can be stated first."""
+
+    def __init__(
+        self, run: StoredRun, config: AgentConfig, other_model: Model | None, times: int, allows_writes: bool
+    ) -> None:
+        if not run.whole().went_wrong:
+            raise UsageError(f"Run {run.row.run_id} did not fail, so there is no blame to prove.")
+        self._run, self._config, self._times, self._allows_writes = run, config, times, allows_writes
+        self._peers, self._record = Peers(run), Record(run)
+        self._found = before_any_proof(run, self._peers)
+        suspects = Suspects(run, config, self._peers, self._found)
+        self._held, remedies = suspects.held(), suspects.remedies(other_model, allows_writes)
+        places = {step: (Point.before_step(run, step), Arm()) for step in {each.step for each in remedies}}
+        self.trials = [Trial(each, *places[each.step]) for each in remedies]
+        self.tried: list[Trial] = []
+        self.proved: Trial | None = None
+        self.explanation = self._found
+        self._is_scored = run.row.outcome == Outcome.SUCCESS
+        self._is_graded = any(each.source in ("check", "grade") for each in config.graded(run.start.case).graders)
+        self._good_answers = {each.answer for each in self._peers.of_the_task}
+
+    @property
+    def blame(self) -> Blame:
+        """What is proved, or else the best that is known."""
+        return self.explanation.blame
 
     @property
     def forks(self) -> int:
-        return self.times * (2 if self.remedy.words else 1)
+        """At most."""
+        return self._times * (len({each.remedy.step for each in self.trials}) + self._changes)
+
+    @property
+    def _changes(self) -> int:
+        return sum(bool(each.remedy.words) for each in self.trials)
 
     def estimate(self) -> tuple[int, float | None]:
-        """Tokens and dollars, if each fork spends as the run did from here, and on two requests at least."""
-        later, whole = (
-            [each for each in events if isinstance(each, ModelCalled)]
-            for events in (self.point.after, (*self.point.before, *self.point.after))
+        """Tokens and dollars, if every suspect is tried in full."""
+        controls = {each.remedy.step: each for each in self.trials}.values()
+        arms = [*controls, *(each for each in self.trials if each.remedy.words)]
+        tokens, row = self._times * sum(each.tokens_of_a_fork() for each in arms), self._run.row
+        return tokens, tokens * row.cost / row.tokens if row.cost and row.tokens else None
+
+    @property
+    def caveat(self) -> str:
+        """What a fork's success does not show."""
+        if self._is_scored and self._good_answers:
+            return "A score cannot grade a fork, so success means an answer that a good run of this task gave."
+        if self._is_scored:
+            return "A score cannot grade a fork, so success only means another answer, which may be wrong too."
+        return "" if self._is_graded else "Nothing checks the answer, so success only means that the model answered."
+
+    @property
+    def decisive(self) -> Trial:
+        """The trial that says most."""
+        return self.proved or max(self.tried, key=lambda each: each.has_helped() and not each.doubt)
+
+    async def run(self, **hooks: Any) -> None:
+        for trial in self.trials:
+            self.tried.append(trial)
+            await self._try(trial, hooks)
+            trial.doubt = self._doubt(trial) if trial.has_helped() else ""
+            if self._settles(trial):
+                self.proved = trial
+                break
+        await asyncio.to_thread(self._conclude)
+
+    def _conclude(self) -> None:
+        record_after_end(self._config.sinks, self._run.journal, self._run.row, [self._event()])
+        if (run := self._stored(self._run.row.run_id)).proof:
+            self.explanation = explain(run, self._peers)
+        elif (guess := self._best_guess()) != self.blame:
+            cause = f"The forks point to the {guess}, but do not prove it."
+            self.explanation = Explanation(guess, cause, "forks", findings=self._found.findings)
+
+    async def _try(self, trial: Trial, hooks: dict[str, Any]) -> None:
+        for made in range(self._times):
+            if len(trial.control.run_ids) <= made:
+                await self._fork(trial.point, Remedy("none", trial.remedy.step), trial.control, hooks)
+            if trial.remedy.words:
+                run_id, is_mended = await self._fork(trial.point, trial.remedy, trial.changed, hooks)
+                if is_mended is not None:
+                    (trial.mended if is_mended else trial.failed).append(run_id)
+            if trial.is_hopeless(self._times):
+                return
+
+    async def _fork(self, point: Point, remedy: Remedy, arm: Arm, hooks: dict[str, Any]) -> tuple[str, bool | None]:
+        """Whether it succeeded is None if it was left out."""
+        config, guard = self._config, WriteGuard(writes_after(point), allows_new=False)
+        config = replace(config, variant=config.variant.replace(**remedy.knobs), model=remedy.model or config.model)
+        config = with_timeout(config, remedy.tool, remedy.timeout) if remedy.timeout else config
+        config = config if self._allows_writes else guard.around(config)
+        given = [*(each for each in self._held.values() if each.event.tool != remedy.tool), *remedy.borrowed]
+        config = with_results(config, {each.key: recorded(each.event) for each in given})
+        lender = remedy.borrowed[0].run if remedy.borrowed else None
+        result = await fork(config, point, new_id(), {}, remedy.redo, lender=lender, **hooks)
+        arm.run_ids.append(result.run_id)
+        if result.run_id in guard.blocked or result.outcome == Outcome.PAUSED:
+            arm.left_out += 1
+            return result.run_id, None
+        is_mended = result.outcome == Outcome.SUCCESS and self._is_good(result.run_id)
+        arm.runs, arm.successes = arm.runs + 1, arm.successes + is_mended
+        return result.run_id, is_mended
+
+    def _stored(self, run_id: str) -> StoredRun:
+        return StoredRun(self._run.journal, self._run.journal.find(run_id))
+
+    def _is_good(self, run_id: str) -> bool:
+        """Without a grader any answer is a success, even an apology for a tool that is still down."""
+        if self._is_scored:
+            answer = Record(self._stored(run_id)).answer
+            return answer in self._good_answers if self._good_answers else answer != self._record.answer
+        return self._is_graded or diagnose(self._stored(run_id).state, Reason.CHECK_FAILED).blame != Blame.TOOL
+
+    def _settles(self, trial: Trial) -> bool:
+        if self._is_scored and not self._good_answers:
+            return False
+        if not trial.remedy.words:
+            has_passed = trial.control.successes == trial.control.runs >= FEWEST_RECOVERIES
+            return has_passed and trial.remedy.blame == self._found.blame == Blame.SYSTEM
+        return trial.has_helped() and not trial.doubt and trial.p_value(self._changes) < LEVEL
+
+    def _doubt(self, trial: Trial) -> str:
+        """More room or a stronger model can mend a run whose fault lay elsewhere."""
+        remedy, named = trial.remedy, self._best_guess()
+        is_disputed = named in PARTIES and named != remedy.blame
+        mended = Record(self._stored(trial.mended[0]))
+        if remedy.kind == "limit" and is_disputed and limit_was_enough(self._record, self._peers) is None:
+            return f"more room also makes up for a fault of the {named}"
+        if remedy.kind == "unstuck" and not self._wait_ended(mended):
+            return "the repeated calls brought nothing new, so the model only stopped repeating them"
+        if remedy.kind == "model" and is_disputed and not self._asked_better(mended):
+            return f"another model can also get round a fault of the {named}"
+        if remedy.kind == "borrow" and self._is_scored and named != Blame.TOOL:
+            return "a good run's data leads to that run's answer, even if the data has rightly changed since"
+        return ""
+
+    def _wait_ended(self, mended: Record) -> bool:
+        known = {(each.key, each.text) for each in self._record.exchanges}
+        repeated = {each.key for each in self._record.exchanges if each.event.step == self._run.row.steps}
+        is_news = any(each.key in repeated and (each.key, each.text) not in known for each in mended.exchanges)
+        return is_news and self._found.blame != Blame.TOOL
+
+    def _asked_better(self, mended: Record) -> bool:
+        """Whether the tool that was blamed worked for a model that sent it another request."""
+        blamed = self._found.evidence
+        if not isinstance(blamed, ToolCalled) or self._found.blame != Blame.TOOL:
+            return False
+        bad = {each.key for each in self._record.exchanges if each.event is blamed}
+        calls = [each for each in mended.exchanges if each.event.tool == blamed.tool]
+        is_known_good = any(key in self._peers.by_call for key in bad)
+        is_clean = all(each.key not in bad and each.event.status not in TOOL_FAULTS for each in calls)
+        return bool(calls) and is_clean and not is_known_good
+
+    def _best_guess(self) -> Blame:
+        """Short of a proof: a change that helped every time, or whom the forks blame once the suspect is removed."""
+        found = self._found.blame
+        is_judged = not self._is_scored or bool(self._good_answers)
+        for trial in self.tried:
+            is_weak = trial.remedy.kind in ("limit", "unstuck", "model")
+            if trial.is_clear_cut() and not is_weak and (is_judged or found == Blame.UNKNOWN):
+                return trial.remedy.blame
+        tried = [each for each in self.tried if each.failed and not each.mended and each.remedy.kind != "model"]
+        tested = [each for each in tried if found in (each.remedy.blame, Blame.UNKNOWN) and not self._is_scored]
+        left = {self._blame_of(each.failed[0]) for each in tested} - {each.remedy.blame for each in tested}
+        left &= set(PARTIES) - {Blame.SYSTEM}  # an outage during a fork says nothing about the run
+        return left.pop() if len(left) == 1 else found
+
+    def _blame_of(self, run_id: str) -> Blame:
+        return before_any_proof(self._stored(run_id), self._peers).blame
+
+    def _event(self) -> Proved:
+        """It names only what the run itself holds."""
+        forks = len({run_id for each in self.tried for arm in (each.control, each.changed) for run_id in arm.run_ids})
+        if not (trial := self.proved):
+            return Proved(status="unproved", blame=Blame.UNKNOWN.value, forks=forks, note="No suspect was proved.")
+        remedy, changed, control = trial.remedy, trial.changed, trial.control
+        counts = f"{control.successes} of {control.runs} forks succeeded with nothing changed"
+        if remedy.words:
+            counts = f"{changed.successes} of {changed.runs} forks succeeded with {remedy.words}, and "
+            counts += f"{control.successes} of {control.runs} without"
+        note = f"{_PARTY[remedy.blame]} was at fault: {counts}."
+        evidence = self._run.state.seq_of(remedy.evidence) if remedy.evidence else 0
+        return Proved(
+            status="proved", blame=remedy.blame.value, remedy=remedy.kind, evidence=evidence, forks=forks, note=note
         )
-        sizes = [(each.input_tokens or each.estimated_tokens) + each.output_tokens for each in later or whole[-1:]]
-        tokens, run = self.forks * max(sum(sizes), 2 * max(sizes, default=0)), self.point.run
-        return tokens, tokens * run.cost / run.tokens if run.cost and run.tokens else None
-
-    async def run(self, allows_writes: bool, **hooks: Any) -> None:
-        remedy, guard = self.remedy, WriteGuard(writes_after(self.point), allows_new=False)
-        unchanged = self._config if allows_writes else guard.around(self._config)
-        changed = replace(
-            unchanged, variant=unchanged.variant.replace(**remedy.knobs), model=remedy.model or unchanged.model
-        )
-        arms = [(self.control, unchanged, ()), (self.changed, changed, remedy.redo)][: self.forks // self.times]
-        for arm, config, redo in arms * self.times:
-            result = await fork(config, self.point, new_id(), {}, redo, **hooks)
-            arm.run_ids.append(result.run_id)
-            if result.run_id in guard.blocked or result.outcome == Outcome.PAUSED:
-                arm.left_out += 1
-            else:
-                arm.runs += 1
-                arm.successes += result.outcome == Outcome.SUCCESS
-
-    def p_value(self) -> float:
-        from scipy.stats import fisher_exact
-
-        return float(fisher_exact([[a.successes, a.runs - a.successes] for a in (self.changed, self.control)]).pvalue)
-
-    def is_settled(self) -> bool:
-        return self._has_helped() and self.p_value() < LEVEL
 
     def conclusion(self) -> str:
-        if self.is_settled():
-            return f"That settles it: the change mends the run (p = {self.p_value():.2g})."
-        if self.control.left_out or self.changed.left_out:
-            return "That does not settle it: some forks needed a write or an approval. --allow-writes lets writes run."
-        if self.control.successes == self.control.runs:
-            return "That does not settle it: the failure did not come back, even with nothing changed."
-        if not self.remedy.words:
-            return "The failure comes back. To see whether another model mends it, give --model."
-        if self._has_helped():
-            return f"That does not settle it (p = {self.p_value():.2g}). More --times may."
-        return "That does not settle it: the change did not help."
+        trial = self.decisive
+        if self.proved and not trial.remedy.words:
+            return "That settles it: the provider's failure has passed, and with nothing changed the run succeeds."
+        if self.proved:
+            return f"That settles it: the change mends the run (p = {trial.p_value(self._changes):.2g})."
+        return f"That does not settle it: {self._obstacle(trial)}"
 
-    def _has_helped(self) -> bool:
-        return self.changed.successes * self.control.runs > self.control.successes * self.changed.runs
+    def _obstacle(self, trial: Trial) -> str:
+        if trial.has_helped() and not trial.doubt:
+            if self._is_scored and not self._good_answers:
+                return f"the answer changes with {trial.remedy.words}, but nothing can say whether it is now right."
+            return f"{trial.remedy.words} may help (p = {trial.p_value(self._changes):.2g}). More --times may show it."
+        if doubted := next((each for each in self.tried if each.doubt), None):
+            return f"the run is mended with {doubted.remedy.words}, but {doubted.doubt}."
+        if any(each.control.left_out or each.changed.left_out for each in self.tried):
+            return "some forks needed a write or an approval. --allow-writes lets writes run."
+        if trial.control.successes == trial.control.runs:
+            return "the failure did not come back, even with nothing changed."
+        is_odd = any(each.blame not in (Blame.MODEL, Blame.UNKNOWN) for each in self._found.findings)
+        may_be_model = self.blame == Blame.MODEL or (self.blame == Blame.UNKNOWN and not is_odd)
+        if may_be_model and all(each.remedy.kind != "model" for each in self.tried):
+            return "the failure comes back. To see whether another model mends it, give --model."
+        return "no change helped." if trial.remedy.words else "the failure comes back."

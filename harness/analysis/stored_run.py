@@ -6,8 +6,10 @@ from typing import Self
 
 from harness.errors import UsageError
 from harness.state import State
-from harness_telemetry.events import Ended, Event, Started, Terminated
+from harness_telemetry.events import Checked, Ended, Event, Proved, Started, Terminated
 from harness_telemetry.journal import Journal, JournalError, RunRow
+from harness_telemetry.journal.peers import failed_score
+from harness_telemetry.vocabulary import Outcome
 
 
 class StoredRun:
@@ -38,8 +40,25 @@ class StoredRun:
         return next(each for each in reversed(self.events) if isinstance(each, Terminated))
 
     @property
+    def failed_score(self) -> Checked | None:
+        return failed_score(self.events)
+
+    @property
+    def went_wrong(self) -> bool:
+        """It failed, or it answered and was then scored as wrong."""
+        outcome = self.row.outcome
+        return outcome in (Outcome.PARTIAL, Outcome.FAILURE) or (outcome == Outcome.SUCCESS and bool(self.failed_score))
+
+    @property
+    def proof(self) -> Proved | None:
+        """The latest that proved something about the run's present ending."""
+        later = self.events[self.ended.seq :] if self.ended else []
+        return next((each for each in reversed(later) if isinstance(each, Proved) and each.status == "proved"), None)
+
+    @property
     def evidence(self) -> Event | None:
-        return self.event(self.ended.evidence) if self.ended else None
+        verdict = self.proof or self.ended
+        return self.event(verdict.evidence) if verdict else None
 
     def event(self, seq: int) -> Event | None:
         return self.events[seq - 1] if 0 < seq <= len(self.events) else None

@@ -1,5 +1,7 @@
-"""Keeps a fork from doing again what its original has already done to the world."""
+"""Keeps a fork from doing again what its original has already done to the world, and stands in for its tools."""
 
+import copy
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from harness.analysis.fork import Point
@@ -23,9 +25,12 @@ def writes_after(point: Point) -> dict[Write, Attempt]:
         if isinstance(event, WriteBegan):
             done[event.tool, canonical(calls[event.result_id])[1]] = results.interrupted("unknown", writes=True)
         elif isinstance(event, ToolCalled) and event.writes and event.attempts:
-            told = Attempt(event.status, event.messages[0].text, event.error, "Not run: this is the recorded result.")
-            done[event.tool, canonical(calls[event.result_id])[1]] = told
+            done[event.tool, canonical(calls[event.result_id])[1]] = recorded(event)
     return done
+
+
+def recorded(event: ToolCalled) -> Attempt:
+    return Attempt(event.status, event.messages[0].text, event.error, "Not run: this is the recorded result.")
 
 
 @dataclass
@@ -37,15 +42,42 @@ class WriteGuard:
     blocked: set[str] = field(default_factory=set)  # the runs in which it refused one
 
     def around(self, config: AgentConfig) -> AgentConfig:
-        return replace(config, wrap_tool=lambda tool: _GuardedTool(tool, self))
+        return _wrapped(config, lambda tool: _StoodInFor(tool, self._stand_in, self.blocked))
+
+    def _stand_in(self, tool: Tool, call: Write) -> Attempt | None:
+        if tool.spec.idempotent:
+            return None
+        return self.done.get(call, None if self.allows_new else results.not_run("skipped", "writes are switched off"))
 
 
-class _GuardedTool(Tool):
-    def __init__(self, tool: Tool, guard: WriteGuard) -> None:
+def with_results(config: AgentConfig, given: Mapping[Write, Attempt]) -> AgentConfig:
+    """These calls, whether they read or write, get these results without running."""
+    return _wrapped(config, lambda tool: _StoodInFor(tool, lambda _, call: given.get(call), set()))
+
+
+def with_timeout(config: AgentConfig, name: str, seconds: float) -> AgentConfig:
+    """For this one tool, whether its timeout is its own or the variant's."""
+
+    def patient(tool: Tool) -> Tool:
+        if tool.name == name:
+            tool = copy.copy(tool)
+            tool.options = tool.options | {"timeout": seconds}
+        return tool
+
+    return _wrapped(config, patient)
+
+
+def _wrapped(config: AgentConfig, wrap: Callable[[Tool], Tool]) -> AgentConfig:
+    inner = config.wrap_tool
+    return replace(config, wrap_tool=lambda tool: wrap(inner(tool) if inner else tool))
+
+
+class _StoodInFor(Tool):
+    def __init__(self, tool: Tool, stand_in: Callable[[Tool, Write], Attempt | None], blocked: set[str]) -> None:
         vars(self).update(vars(tool))
-        self._real, self._guard = tool, guard
+        self._real, self._find, self._blocked = tool, stand_in, blocked
         if isinstance(tool.fallback, Tool):
-            self.fallback = _GuardedTool(tool.fallback, guard)
+            self.fallback = _StoodInFor(tool.fallback, stand_in, blocked)
 
     def needs_approval(self, arguments: str, context: ActiveCall) -> bool:
         return not self._stand_in(arguments) and self._real.needs_approval(arguments, context)
@@ -54,11 +86,8 @@ class _GuardedTool(Tool):
         if not (attempt := self._stand_in(arguments)):
             return await self._real.attempt(arguments, context, seconds, formats)
         if attempt.status == "skipped":
-            self._guard.blocked.add(context.run_id)
+            self._blocked.add(context.run_id)
         return attempt
 
     def _stand_in(self, arguments: str) -> Attempt | None:
-        if self.spec.idempotent:
-            return None
-        refusal = None if self._guard.allows_new else results.not_run("skipped", "writes are switched off")
-        return self._guard.done.get(canonical(Call("", self.name, arguments)), refusal)
+        return self._find(self._real, canonical(Call("", self.name, arguments)))

@@ -21,6 +21,8 @@ def count(number: int, noun: str) -> str:
 
 
 def verdict(outcome: str, reason: str, blame: str) -> str:
+    if outcome == "success" and blame not in ("", "none"):
+        return f"success (scored as wrong, blame: {blame})"
     if outcome == "success" or (outcome == reason and blame == "none"):
         return str(outcome)
     return f"{outcome} ({reason})" if blame == "none" else f"{outcome} ({reason}, blame: {blame})"
@@ -83,6 +85,8 @@ def _of_the_harness(event: Event) -> str:
             return _line(event.title, [], event.note)
         case events.Checked():
             return _line(f"check {event.check}", [event.status, "sent back" if event.messages else ""], event.detail)
+        case events.Proved():
+            return _line(event.title, [event.status, count(event.forks, "fork")], event.note)
         case events.Edited():
             changes = [f"message {each} replaced" for each in event.edited]
             changes += [f"call {each} runs again" for each in event.reopened]

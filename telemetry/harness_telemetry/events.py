@@ -366,6 +366,20 @@ class Terminated(Event):
     suspects: tuple[str, ...] = ()  # if the blame is unknown
 
 
+class Proved(Event):
+    """Forks put the suspects of an ended run to the test. What they proved replaces the blame in the run's summary."""
+
+    KIND = "prove"
+    COUNTER = "harness_proofs_total"
+    LABELS = ("status", "blame")
+
+    status: str = ""
+    blame: str = ""
+    remedy: str = ""  # the kind of change that mended the run
+    evidence: int = 0
+    forks: int = 0
+
+
 EVENTS: dict[str, type[Event]] = {
     each.KIND: each for each in (*Event.__subclasses__(), *Reduction.__subclasses__()) if each is not Reduction
 }

@@ -38,7 +38,7 @@ def show(
         show_step(stored.whole(), step, as_json)
         return
     row, events, ended = stored.row, stored.events, stored.ended
-    evidence = ended.evidence if ended else 0
+    evidence = stored.evidence.seq if stored.evidence else 0
     if as_json:
         listed = [{"kind": event.KIND, "description": describe(event), **to_builtins(event)} for event in events]
         print_json({**summary(row), "output": ended and ended.output, "evidence": evidence or None, "events": listed})

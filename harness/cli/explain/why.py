@@ -14,6 +14,9 @@ from harness.display.events import count, describe, verdict
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
+    from harness.analysis.explain import Explanation
+    from harness.analysis.prove import Proof
+    from harness.analysis.trial import Trial
     from harness.cli.settings import Settings
 
 
@@ -21,43 +24,56 @@ if TYPE_CHECKING:
 def why(
     settings: "Settings",
     run: RunName,
-    prove: Annotated[bool, Option("--prove", help="Test the blame with forks. This spends tokens.")] = False,
+    prove: Annotated[bool, Option("--prove", help="Test each suspect with forks. This spends tokens.")] = False,
     times: Annotated[int, Option(min=1, max=1000, metavar="N", help="Forks with the change, and without.")] = 5,
     allow_writes: AllowWrites = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Explain why a run ended as it did, and put that to the test."""
+    from harness.analysis.explain import explain
 
     screen, stored = console(reserve_stdout()), find_run(run).whole()
     row = stored.row
     if not row.outcome:
         raise UsageError(f"Run {row.run_id} has not ended. `harness resume` goes on with it, if its process is gone.")
-    ending, shown = stored.termination, stored.evidence
-    found: dict[str, Any] = {name: getattr(row, name) for name in ("run_id", "outcome", "reason", "blame", "cause")}
-    found |= {"rule": ending.rule, "evidence": shown and shown.seq, "step": shown and shown.step}
-    lines = [f"{verdict(row.outcome, row.reason, row.blame)}: {row.cause or 'The model answered.'}"]
-    lines += [f"rule      {ending.rule}"] if ending.rule else []
-    lines += [f"evidence  #{shown.seq}, in step {shown.step}: {describe(shown)}"] if shown else []
-    has_failed = row.outcome in ("partial", "failure")
-    if prove and not has_failed:
+    if prove and not stored.went_wrong:
         raise UsageError(f"Run {row.run_id} did not fail, so there is no blame to prove.")
-    if has_failed and not prove:
-        lines.append(f"next      harness {'resume' if row.blame == 'system' else 'why --prove'} {row.run_id}")
+    known = explain(stored)
+    found, lines = _as_data(stored, known), _in_words(stored, known)
+    if stored.went_wrong and not (prove or stored.proof):
+        lines.append(f"next      harness {'resume' if known.blame == 'system' else 'why --prove'} {row.run_id}")
     if not as_json:
         screen.print(text("\n".join(lines)), soft_wrap=True)
     if prove:
-        found["proof"], lines = _prove(settings, stored, times, allow_writes, yes)
+        proof = _prove(settings, stored, times, allow_writes, yes)
+        found = _as_data(stored, proof.explanation) | {"proof": _proof_as_data(proof)}
         if not as_json:
-            screen.print(text("\n".join(lines)), soft_wrap=True)
+            screen.print(text("\n".join(_proof_in_words(proof))), soft_wrap=True)
     if as_json:
         print_json(found, reserve_stdout())
 
 
-def _prove(
-    settings: "Settings", stored: StoredRun, times: int, allows_writes: bool, is_agreed: bool
-) -> tuple[dict[str, Any], list[str]]:
-    from harness.analysis.prove import Proof, remedy_for
+def _as_data(stored: StoredRun, known: "Explanation") -> dict[str, Any]:
+    found: dict[str, Any] = {name: getattr(stored.row, name) for name in ("run_id", "outcome", "reason")}
+    found |= {"blame": known.blame, "cause": known.cause, "rule": known.rule, "suspects": list(known.suspects)}
+    found |= {"evidence": known.evidence and known.evidence.seq, "step": known.evidence and known.evidence.step}
+    unusual = [{"says": each.says, "evidence": each.event.seq, "step": each.event.step} for each in known.findings]
+    return found | {"failed_score": stored.failed_score and stored.failed_score.check, "other_runs": unusual}
+
+
+def _in_words(stored: StoredRun, known: "Explanation") -> list[str]:
+    row, shown, score = stored.row, known.evidence, stored.failed_score
+    lines = [f"{verdict(row.outcome, row.reason, known.blame)}: {known.cause or 'The model answered.'}"]
+    lines += [f"score     {describe(score)}"] if score else []
+    lines += [f"rule      {known.rule}"] if known.rule else []
+    lines += [f"suspects  {', '.join(known.suspects)}"] if known.suspects else []
+    lines += [f"evidence  #{shown.seq}, in step {shown.step}: {describe(shown)}"] if shown else []
+    return lines + [f"unusual   {each.says}" for each in known.findings if each.says not in known.cause]
+
+
+def _prove(settings: "Settings", stored: StoredRun, times: int, allows_writes: bool, is_agreed: bool) -> "Proof":
+    from harness.analysis.prove import Proof
     from harness.cli.agents import rebuild
     from harness.cli.foreground import start_telemetry
     from harness.runtime.sync import run_to_end
@@ -67,19 +83,35 @@ def _prove(
     if "model" in settings.flags and stored.state.start.launch:
         other_model = config.model
         config, launch = rebuild(stored, settings.without_flags("model", "base_url", "context_window", "temperature"))
-    remedy = remedy_for(stored, config, other_model)
-    proof = Proof(stored, config, remedy, times)
+    proof = Proof(stored, config, other_model, times, allows_writes)
     tokens, dollars = proof.estimate()
     price = f"${dollars:.3g}" if dollars else "the price is unknown"
     complain(
-        f"The proof takes {count(proof.forks, 'fork')} at step {remedy.step}. Cost: about {tokens:,} tokens; {price}."
+        f"The proof takes up to {count(proof.forks, 'fork')}, for {count(len(proof.trials), 'suspect')}. "
+        f"Cost: about {tokens:,} tokens; {price}."
     )
     if not is_agreed and can_ask() and not agrees("Go on?"):
         sys.exit(1)
     start_telemetry()
-    run_to_end(proof.run(allows_writes, launch=launch))
-    arms = {"unchanged": proof.control} | ({f"with {remedy.words}": proof.changed} if remedy.words else {})
-    lines = [f"{arm.successes} of {arm.runs} succeeded {name}: {' '.join(arm.run_ids)}" for name, arm in arms.items()]
-    found = {"step": remedy.step, "change": remedy.words, "control": asdict(proof.control)}
-    found |= {"changed": asdict(proof.changed), "settled": proof.is_settled(), "conclusion": proof.conclusion()}
-    return found, ["", *lines, proof.conclusion()]
+    run_to_end(proof.run(launch=launch))
+    return proof
+
+
+def _proof_as_data(proof: "Proof") -> dict[str, Any]:
+    def counts(trial: "Trial") -> dict[str, Any]:
+        arms = {"control": asdict(trial.control), "changed": asdict(trial.changed)}
+        return {"step": trial.remedy.step, "change": trial.remedy.words, **arms, "settled": trial is proof.proved}
+
+    trials = [counts(each) | {"suspect": each.remedy.blame, "doubt": each.doubt} for each in proof.tried]
+    return counts(proof.decisive) | {"conclusion": proof.conclusion(), "caveat": proof.caveat, "trials": trials}
+
+
+def _proof_in_words(proof: "Proof") -> list[str]:
+    lines: dict[str, None] = {}  # a control that trials share is told once
+    for trial in proof.tried:
+        arms = {f"unchanged from step {trial.remedy.step}": trial.control, f"with {trial.remedy.words}": trial.changed}
+        for name, arm in arms.items():
+            if arm.run_ids:
+                lines[f"{arm.successes} of {arm.runs} succeeded {name}: {' '.join(arm.run_ids)}"] = None
+    blame = f"blame     {proof.blame}, {'now recorded on the run' if proof.proved else 'not proved'}"
+    return ["", *lines, *filter(None, [proof.caveat]), proof.conclusion(), blame]

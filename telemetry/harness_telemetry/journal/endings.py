@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness_telemetry.events import Ended, Event, ModelCalled, Started, Terminated, ToolCalled
+from harness_telemetry.events import Ended, Event, ModelCalled, Proved, Started, Terminated, ToolCalled
 from harness_telemetry.journal import RunRow
 from harness_telemetry.journal.database import Row, Transaction
 from harness_telemetry.journal.rows import decode_event, encode_event, insert_events
@@ -97,6 +97,9 @@ def run_update(run_id: str, event: Event) -> tuple[str, Row] | None:
         # The fingerprint too: the row is older than the list of MCP tools, and a queued run's is not its worker's.
         sql = "UPDATE runs SET trace_id = ?, fingerprint = coalesce(nullif(?, ''), fingerprint) WHERE run_id = ?"
         return sql, (event.trace_id, event.fingerprint, run_id)
+    if isinstance(event, Proved) and event.status == "proved":
+        sql = "UPDATE runs SET blame = ?, cause = ? WHERE run_id = ?"
+        return sql, (event.blame, redact(clean(event.note)), run_id)
     if not isinstance(event, Ended):
         return None
     verdict = (event.outcome, event.reason, event.blame, redact(clean(event.cause)))
