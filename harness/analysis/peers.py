@@ -46,7 +46,7 @@ class Record:
 
     def __init__(self, run: StoredRun) -> None:
         self.row, self.events, self.start = run.row, run.events, run.start
-        self.answer = " ".join((run.ended and run.ended.output or "").split())
+        self.answer = " ".join(((run.ended and run.ended.output) or "").split())
         self.chats = [each for each in run.events if isinstance(each, ModelCalled) and each.purpose == "act"]
         self.replies = [each for each in self.chats if each.status == "ok"]
         starts = (each for each in run.events if isinstance(each, Started) and each.has_task)
@@ -109,7 +109,7 @@ def _judged(run: StoredRun, rows: list[RunRow]) -> tuple[list[RunRow], list[bool
 
 
 def _incident_length(is_bad: Sequence[bool]) -> int:
-    """How many of the nearest runs failed clearly more often than those before them. What passed then is not typical."""
+    """How many of the nearest runs failed clearly more often than those before them. Even their successes are odd."""
     total, best, length = len(is_bad), ONSET_SIGMAS, 0
     rate = sum(is_bad) / max(total, 1)
     for count, bad in enumerate(accumulate(is_bad[:-1]), 1) if 0 < rate < 1 else ():

@@ -107,7 +107,7 @@ def _of_time(here: Exchange, run: Record, peers: Peers) -> Finding | None:
     event = here.event
     is_late = event.status == "timeout" or (run.row.reason == Reason.TIMEOUT and _took_long(run, [event]))
     usual = peers.by_call.get(here.key) or peers.by_tool.get(event.tool)
-    if not (is_late and usual) or _was_made_good(here, run, peers) and event.status == "timeout":
+    if not (is_late and usual) or (_was_made_good(here, run, peers) and event.status == "timeout"):
         return None
     then = median(each.event.seconds / each.event.attempts for each in usual)
     waits = sum(getattr(each, "wait_seconds", 0) for each in run.events if each.parent_id == event.span_id)
