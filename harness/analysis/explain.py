@@ -62,9 +62,8 @@ def _by_the_rules(run: StoredRun) -> Explanation:
         found = diagnose(run.state, Reason.CHECK_FAILED)
         return Explanation(found.blame, found.cause, found.rule, run.event(found.evidence), found.suspects)
     ending = run.termination
-    blame = Blame(ending.blame)
-    suspects = diagnose(run.state, Reason(ending.reason)).suspects if blame == Blame.UNKNOWN else ()
-    return Explanation(blame, ending.note, ending.rule, run.event(ending.evidence), suspects)
+    cause, suspects = run.ended.cause if run.ended else ending.note, tuple(map(Blame, ending.suspects))
+    return Explanation(Blame(ending.blame), cause, ending.rule, run.event(ending.evidence), suspects)
 
 
 def _outweighs(finding: Finding, found: Explanation, record: Record, peers: Peers) -> bool:

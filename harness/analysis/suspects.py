@@ -13,7 +13,7 @@ from harness.analysis.unusual import differs
 from harness.model.model import Model
 from harness.runtime.config import AgentConfig
 from harness.variant import Variant
-from harness_telemetry.events import Ended, Event, ModelCalled, Reduction, Trimmed
+from harness_telemetry.events import Ended, Event, ModelCalled, Reduction, ReturnedLate, Trimmed
 from harness_telemetry.vocabulary import CAPPED, TOOL_FAULTS, Blame, Reason
 
 MOST_REMEDIES = 8  # five forks each way can still settle one of so many
@@ -123,7 +123,9 @@ class Suspects:
             given = options.get("timeout") or (
                 variant.generating_timeout if options.get("generating") else variant.tool_timeout
             )
-            seconds = max([RAISED_TIMEOUT * given, *(2 * e.event.seconds for e in self._peers.by_tool.get(tool, []))])
+            needs = [each.event.seconds for each in self._peers.by_tool.get(tool, [])]
+            needs += [e.call_seconds for e in self._run.events if isinstance(e, ReturnedLate) and e.tool == tool]
+            seconds = max(RAISED_TIMEOUT * given, 2 * max(needs, default=0))
             blame = Blame.TOOL if "slow" in timing else Blame.HARNESS
             yield self._again("timeout", late, f"{seconds:.3g} s for {tool}", blame, timeout=seconds)
         # A request that no good run made may be what is wrong, so only the very same call is answered.

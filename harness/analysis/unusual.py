@@ -111,7 +111,7 @@ def _of_time(here: Exchange, run: Record, peers: Peers) -> Finding | None:
         return None
     then = median(each.event.seconds / each.event.attempts for each in usual)
     waits = sum(getattr(each, "wait_seconds", 0) for each in run.events if each.parent_id == event.span_id)
-    now = max(event.seconds - waits, 0) / event.attempts
+    now = event.timeout_seconds or max(event.seconds - waits, 0) / event.attempts
     says = f"In {_others(usual)} {event.tool} took about {then:.2g} s; here it "
     if event.status == "timeout" and then > now * 0.8:
         return Finding("tight", event, f"{says}was given {now:.2g} s.", Blame.HARNESS, (Blame.TOOL, Blame.MODEL))
