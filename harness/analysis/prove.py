@@ -10,13 +10,14 @@ from harness.analysis.peers import Peers, Record
 from harness.analysis.stored_run import StoredRun
 from harness.analysis.suspects import Remedy, Suspects
 from harness.analysis.trial import LEVEL, Arm, Trial
-from harness.analysis.writes import WriteGuard, recorded, with_results, with_timeout, writes_after
+from harness.analysis.writes import WriteGuard, recorded, with_request, with_results, with_timeout, writes_after
 from harness.blame import diagnose
 from harness.errors import UsageError
 from harness.model.model import Model
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import new_id
 from harness_telemetry.events import Proved, ToolCalled
+from harness_telemetry.journal import RunRow
 from harness_telemetry.recorder import record_after_end
 from harness_telemetry.vocabulary import TOOL_FAULTS, Blame, Outcome, Reason
 
@@ -51,6 +52,7 @@ class Proof:
         self._found = before_any_proof(run, self._peers)
         suspects = Suspects(run, config, self._peers, self._found)
         self._held, remedies = suspects.held(), suspects.remedies(other_model, allows_writes)
+        self._guide = suspects.guide()
         places = {step: (Point.before_step(run, step), Arm()) for step in {each.step for each in remedies}}
         self.trials = [Trial(each, *places[each.step]) for each in remedies]
         self.tried: list[Trial] = []
@@ -126,13 +128,7 @@ class Proof:
 
     async def _fork(self, point: Point, remedy: Remedy, arm: Arm, hooks: dict[str, Any]) -> tuple[str, bool | None]:
         """Whether it succeeded is None if it was left out."""
-        config, guard = self._config, WriteGuard(writes_after(point), allows_new=False)
-        config = replace(config, variant=config.variant.replace(**remedy.knobs), model=remedy.model or config.model)
-        config = with_timeout(config, remedy.tool, remedy.timeout) if remedy.timeout else config
-        config = config if self._allows_writes else guard.around(config)
-        given = [*(each for each in self._held.values() if each.event.tool != remedy.tool), *remedy.borrowed]
-        config = with_results(config, {each.key: recorded(each.event) for each in given})
-        lender = remedy.borrowed[0].run if remedy.borrowed else None
+        config, guard, lender = self._fork_config(point, remedy)
         result = await fork(config, point, new_id(), {}, remedy.redo, lender=lender, **hooks)
         arm.run_ids.append(result.run_id)
         if result.run_id in guard.blocked or result.outcome == Outcome.PAUSED:
@@ -141,6 +137,24 @@ class Proof:
         is_mended = result.outcome == Outcome.SUCCESS and self._is_good(result.run_id)
         arm.runs, arm.successes = arm.runs + 1, arm.successes + is_mended
         return result.run_id, is_mended
+
+    def _fork_config(self, point: Point, remedy: Remedy) -> tuple[AgentConfig, WriteGuard, RunRow | None]:
+        """With the run that lends it anything. There is at most one, because a fork has one link for that."""
+        lender = remedy.borrowed[0].run if remedy.borrowed else None
+        guide = self._guide if self._guide and lender in (None, self._guide.row) else None
+        # A mended run goes on to writes that the failed one never reached. A good run knows what they return.
+        writes = [e for e in guide.exchanges if e.event.writes] if guide and not self._allows_writes else []
+        if guide and (writes or remedy.request):
+            lender = guide.row
+        guard = WriteGuard({each.key: recorded(each.event) for each in writes} | writes_after(point), allows_new=False)
+        config = self._config
+        config = replace(config, variant=config.variant.replace(**remedy.knobs), model=remedy.model or config.model)
+        config = with_timeout(config, remedy.tool, remedy.timeout) if remedy.timeout else config
+        config = config if self._allows_writes else guard.around(config)
+        if remedy.request:
+            config = with_request(config, remedy.request[0], remedy.request[1].key[1])
+        given = [*(each for each in self._held.values() if each.event.tool != remedy.tool), *remedy.borrowed]
+        return with_results(config, {each.key: recorded(each.event) for each in given}), guard, lender
 
     def _stored(self, run_id: str) -> StoredRun:
         return StoredRun(self._run.journal, self._run.journal.find(run_id))
@@ -171,6 +185,8 @@ class Proof:
             return "the repeated calls brought nothing new, so the model only stopped repeating them"
         if remedy.kind == "model" and is_disputed and not self._asked_better(mended):
             return f"another model can also get round a fault of the {named}"
+        if remedy.kind == "request" and any(e.remedy.tool == remedy.tool and e.mended for e in self.tried[:-1]):
+            return "the call also worked as it was"
         if remedy.kind == "borrow" and self._is_scored and named != Blame.TOOL:
             return "a good run's data leads to that run's answer, even if the data has rightly changed since"
         return ""
@@ -197,17 +213,24 @@ class Proof:
         found = self._found.blame
         is_judged = not self._is_scored or bool(self._good_answers)
         for trial in self.tried:
-            is_weak = trial.remedy.kind in ("limit", "unstuck", "model")
+            is_weak = trial.remedy.kind in ("limit", "unstuck", "model") or bool(trial.doubt and trial.remedy.request)
             if trial.is_clear_cut() and not is_weak and (is_judged or found == Blame.UNKNOWN):
                 return trial.remedy.blame
-        tried = [each for each in self.tried if each.failed and not each.mended and each.remedy.kind != "model"]
-        tested = [each for each in tried if found in (each.remedy.blame, Blame.UNKNOWN) and not self._is_scored]
+        tested = [each for each in self.tried if found in (each.remedy.blame, Blame.UNKNOWN)]
+        tested = [each for each in tested if each.remedy.kind not in ("rerun", "request", "model", "none")]
+        cleared = {each.remedy.tool for each in tested if each.remedy.kind == "borrow"}
+        odd = {getattr(each.event, "tool", "") for each in self._found.findings if each.blame == Blame.TOOL}
+        if self._is_scored or odd - cleared or any(each.mended or not each.failed for each in tested):
+            return found
         left = {self._blame_of(each.failed[0]) for each in tested} - {each.remedy.blame for each in tested}
         left &= set(PARTIES) - {Blame.SYSTEM}  # an outage during a fork says nothing about the run
         return left.pop() if len(left) == 1 else found
 
     def _blame_of(self, run_id: str) -> Blame:
-        return before_any_proof(self._stored(run_id), self._peers).blame
+        """Unknown if a write only seemed to run, since a check that looks at the world then fails for that."""
+        run = self._stored(run_id)
+        has_written = any(isinstance(each, ToolCalled) and each.writes for each in run.events)
+        return Blame.UNKNOWN if has_written and not self._allows_writes else before_any_proof(run, self._peers).blame
 
     def _event(self) -> Proved:
         """It names only what the run itself holds."""

@@ -30,7 +30,7 @@ _ROOM = {"result_cap", "read_on_demand", "reduce_at", "truncate_at", "on_overflo
 
 @dataclass(frozen=True)
 class Remedy:
-    kind: str  # rerun, borrow, timeout, uncut, room, max_tokens, limit, unstuck, model or none
+    kind: str  # rerun, borrow, request, timeout, uncut, room, max_tokens, limit, unstuck, model or none
     step: int
     words: str = ""  # empty if there is nothing to change, so that only the control runs
     blame: Blame = Blame.UNKNOWN  # who was at fault, if this mends the run
@@ -41,6 +41,7 @@ class Remedy:
     redo: tuple[int, ...] = ()
     timeout: float = 0
     borrowed: tuple[Exchange, ...] = ()  # all from one run
+    request: tuple[CallKey, Exchange] | None = None  # a call of this run, and the one of a good run to make for it
 
 
 class Suspects:
@@ -81,7 +82,8 @@ class Suspects:
         tool = getattr(found.evidence, "tool", "")
         remedies.sort(
             key=lambda each: (
-                each.blame not in named,
+                # A request is tried only after the same call has failed again.
+                (Blame.TOOL if each.kind == "request" else each.blame) not in named,
                 each.kind in ("limit", "unstuck") and found.blame != Blame.HARNESS,
                 not (each.tool == tool if tool else each.evidence and each.evidence.seq == at),
             )
@@ -109,6 +111,7 @@ class Suspects:
         for tool in dict.fromkeys(each.event.tool for each in standing + odd):
             calls = [each for each in standing if each.event.tool == tool] or [e for e in odd if e.event.tool == tool]
             yield from self._of_tool(tool, calls, allows_writes)
+            yield from self._of_request(calls[0])
 
     def _was_made_good(self, call: Exchange) -> bool:
         later = (each for each in self._record.exchanges if each.key == call.key and each.event.seq > call.event.seq)
@@ -133,6 +136,22 @@ class Suspects:
         if "tight" not in timing and known and (borrowed := self._lent(known[0], allows_writes)):
             words = f"the result that {tool} gave in a good run"
             yield self._again("borrow", known, words, Blame.TOOL, borrowed=borrowed)
+
+    def _of_request(self, call: Exchange) -> Iterator[Remedy]:
+        """If the tool answers what a good run asked in the same place, and still not this, the request was wrong."""
+        event = call.event
+        has_left = any(each.kind == "path" and each.event.step == event.step for each in self._found.findings)
+        if has_left and not event.writes and call.key not in self._peers.by_call and (guide := self.guide()):
+            asked = [e for e in guide.exchanges if (e.event.tool, e.event.step) == (event.tool, event.step)]
+            asked = [each for each in asked if all(own.key != each.key for own in self._record.exchanges)]
+            if len(asked) == 1:
+                words = f"the request that a good run made of {event.tool}"
+                yield self._again("request", [call], words, Blame.MODEL, request=(call.key, asked[0]))
+
+    def guide(self) -> Record | None:
+        """A good run of the same task, for the same user or for none."""
+        users = (self._run.row.user_id, "")
+        return next((each for user in users for each in self._peers.of_the_task if each.row.user_id == user), None)
 
     def _again(self, kind: str, calls: list[Exchange], words: str, blame: Blame, **more: Any) -> Remedy:
         first = calls[0].event

@@ -67,6 +67,11 @@ def with_timeout(config: AgentConfig, name: str, seconds: float) -> AgentConfig:
     return _wrapped(config, patient)
 
 
+def with_request(config: AgentConfig, call: Write, arguments: str) -> AgentConfig:
+    """This one call reaches its tool with other arguments."""
+    return _wrapped(config, lambda tool: _AskedOtherwise(tool, call, arguments) if tool.name == call[0] else tool)
+
+
 def _wrapped(config: AgentConfig, wrap: Callable[[Tool], Tool]) -> AgentConfig:
     inner = config.wrap_tool
     return replace(config, wrap_tool=lambda tool: wrap(inner(tool) if inner else tool))
@@ -91,3 +96,18 @@ class _StoodInFor(Tool):
 
     def _stand_in(self, arguments: str) -> Attempt | None:
         return self._find(self._real, canonical(Call("", self.name, arguments)))
+
+
+class _AskedOtherwise(Tool):
+    def __init__(self, tool: Tool, call: Write, arguments: str) -> None:
+        vars(self).update(vars(tool))
+        self._real, self._call, self._arguments = tool, call, arguments
+
+    def needs_approval(self, arguments: str, context: ActiveCall) -> bool:
+        return self._real.needs_approval(self._sent(arguments), context)
+
+    async def attempt(self, arguments: str, context: ActiveCall, seconds: float, formats: bool) -> Attempt:
+        return await self._real.attempt(self._sent(arguments), context, seconds, formats)
+
+    def _sent(self, arguments: str) -> str:
+        return self._arguments if canonical(Call("", self.name, arguments)) == self._call else arguments

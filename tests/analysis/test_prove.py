@@ -106,6 +106,34 @@ def test_an_empty_result_for_a_request_that_no_good_run_made_does_not_blame_the_
     assert proved(agent, bad, other_model=shop.model(clerk)).blame == "model"
 
 
+@pytest.mark.parametrize(("is_broken", "blame", "remedy"), [(False, "model", "request"), (True, "tool", None)])
+def test_a_wrong_request_is_told_from_a_broken_tool(shop, is_broken, blame, remedy):
+    shop.returns = lambda number: {"7": SHIPPED}[number]
+    ran(shop.agent())
+    agent = shop.agent(lambda request: clerk(request) if request.results else call("order", {"number": "Order 7"}))
+    shop.returns = ConnectionError("down") if is_broken else shop.returns
+    proof = proved(agent, ran(agent))
+    assert (proof.blame, proof.proved and proof.proved.remedy.kind) == (blame, remedy)
+
+
+def test_a_write_that_only_a_good_run_reached_gets_its_result_and_does_not_run(shop):
+    sent = []
+
+    def send() -> str:
+        """Send the parcel."""
+        sent.append(1)
+        return json.dumps(SHIPPED)
+
+    def sender(request):
+        return call("send") if len(request.results) == 1 and "status" in request.results[0] else clerk(request)
+
+    agent = shop.agent(sender)
+    agent = agent.replace(tools=[*agent.tools, send])
+    ran(agent)
+    shop.returns = RENAMED
+    assert (proved(agent, ran(agent)).proved.remedy.kind, sent) == ("borrow", [1])
+
+
 def test_a_lasting_fault_is_proved_with_a_borrowed_result_and_recorded(shop):
     agent = shop.agent()
     shop.returns = SHIPPED | {"to": "Ann Other"}
