@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.evaluate import compare, score, variants
-from harness.cli.explain import export, fork, replay, runs, show, why
+from harness.cli.explain import changes, export, fork, replay, runs, show, why
 from harness.cli.operate import doctor, journal, serve
 from harness.cli.run import init, queue, resume, tasks
 from harness.cli.terminal import complain
@@ -26,7 +26,8 @@ app = typer.Typer(
 
 for command in (
     *(init.init, tasks.run, tasks.chat, resume.resume, resume.approve, resume.deny),
-    *(runs.runs, show.show, why.why, replay.replay, fork.fork, runs.cases, export.export, export.import_),
+    *(runs.runs, show.show, why.why, changes.changes, replay.replay, fork.fork, runs.cases),
+    *(export.export, export.import_),
     *(variants.variants, compare.compare, score.score),
     *(serve.serve, export.trace, doctor.doctor, journal.prune, journal.forget, journal.copy_journal),
     *(queue.submit, queue.cancel, queue.worker),
