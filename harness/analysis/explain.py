@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 from harness.analysis.peers import Peers, Record
+from harness.analysis.relevance import was_needed
 from harness.analysis.stored_run import StoredRun
 from harness.analysis.unusual import Finding, findings_of
 from harness.blame import diagnose
+from harness.blame.inquiry import Inquiry
 from harness_telemetry.events import Event, Reduction, ToolCalled
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
@@ -25,7 +27,7 @@ class Explanation:
 def explain(run: StoredRun, peers: Peers | None = None) -> Explanation:
     """A proof that was recorded on the run has the last word."""
     if not run.went_wrong:
-        return _by_the_rules(run)
+        return by_the_rules(run)
     found = before_any_proof(run, peers or Peers(run))
     if proof := run.proof:
         return Explanation(Blame(proof.blame), proof.note, "proved", run.evidence, findings=found.findings)
@@ -34,13 +36,15 @@ def explain(run: StoredRun, peers: Peers | None = None) -> Explanation:
 
 def before_any_proof(run: StoredRun, peers: Peers) -> Explanation:
     record = Record(run)
-    found = replace(_by_the_rules(run), findings=tuple(findings_of(record, peers)))
+    found = replace(by_the_rules(run), findings=tuple(findings_of(record, peers)))
     if run.row.reason in (Reason.MODEL_ERROR, Reason.SYSTEM_ERROR):  # which no result of a tool brings about
         return found
-    for finding in found.findings:
-        if finding.blame != found.blame and _outweighs(finding, found, record, peers):
+    inquiry = Inquiry(run.state, Reason(run.row.reason))
+    bearing = [each for each in found.findings if _bears_on(each, found, inquiry, peers)]
+    for finding in bearing:
+        if finding.blame != found.blame and _outweighs(finding, replace(found, findings=tuple(bearing)), record, peers):
             return Explanation(finding.blame, finding.says, "other_runs", finding.event, findings=found.findings)
-    changed = next((each for each in found.findings if each.kind == "value" and _came_first(each, found)), None)
+    changed = next((each for each in bearing if each.kind == "value" and _came_first(each, found)), None)
     if changed and found.blame == Blame.MODEL:  # data may rightly change, so this only raises a doubt
         cause = f"The model may have been misled. {changed.says}"
         return Explanation(Blame.UNKNOWN, cause, "other_runs", changed.event, (Blame.TOOL, Blame.MODEL), found.findings)
@@ -57,13 +61,23 @@ def limit_was_enough(run: Record, peers: Peers) -> bool | None:
     return None
 
 
-def _by_the_rules(run: StoredRun) -> Explanation:
+def by_the_rules(run: StoredRun) -> Explanation:
     if run.row.outcome == Outcome.SUCCESS and run.failed_score:
         found = diagnose(run.state, Reason.CHECK_FAILED)
         return Explanation(found.blame, found.cause, found.rule, run.event(found.evidence), found.suspects)
     ending = run.termination
     cause, suspects = run.ended.cause if run.ended else ending.note, tuple(map(Blame, ending.suspects))
     return Explanation(Blame(ending.blame), cause, ending.rule, run.event(ending.evidence), suspects)
+
+
+def _bears_on(finding: Finding, found: Explanation, run: Inquiry, peers: Peers) -> bool:
+    """Evidence against the model gives way only to what the run needed. Any call can use up the time."""
+    if not isinstance(finding.event, ToolCalled) or (finding.kind == "slow" and run.reason == Reason.TIMEOUT):
+        return True
+    if found.evidence and found.evidence.seq == finding.event.seq and not finding.fields:
+        return True
+    is_needed = was_needed(finding, run, peers)
+    return found.blame != Blame.MODEL if is_needed is None else is_needed
 
 
 def _outweighs(finding: Finding, found: Explanation, record: Record, peers: Peers) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from harness.analysis.explain import PARTIES, Explanation, before_any_proof, explain, limit_was_enough
+from harness.analysis.explain import PARTIES, Explanation, before_any_proof, by_the_rules, explain, limit_was_enough
 from harness.analysis.fork import Point, fork
 from harness.analysis.peers import Peers, Record
 from harness.analysis.stored_run import StoredRun
@@ -113,6 +113,8 @@ class Proof:
             self.explanation = explain(run, self._peers)
         elif (guess := self._best_guess()) != self.blame:
             cause = f"The forks point to the {guess}, but do not prove it."
+            if guess == Blame.UNKNOWN:
+                cause = f"The forks failed even without the suspected fault of the {self.blame}."
             self.explanation = Explanation(guess, cause, "forks", findings=self._found.findings)
 
     async def _try(self, trial: Trial, hooks: dict[str, Any]) -> None:
@@ -211,6 +213,9 @@ class Proof:
     def _best_guess(self) -> Blame:
         """Short of a proof: a change that helped every time, or whom the forks blame once the suspect is removed."""
         found = self._found.blame
+        if self._is_refuted():
+            by_rules = by_the_rules(self._run).blame
+            found = Blame.UNKNOWN if by_rules == found else by_rules
         is_judged = not self._is_scored or bool(self._good_answers)
         for trial in self.tried:
             is_weak = trial.remedy.kind in ("limit", "unstuck", "model") or bool(trial.doubt and trial.remedy.request)
@@ -225,6 +230,19 @@ class Proof:
         left = {self._blame_of(each.failed[0]) for each in tested} - {each.remedy.blame for each in tested}
         left &= set(PARTIES) - {Blame.SYSTEM}  # an outage during a fork says nothing about the run
         return left.pop() if len(left) == 1 else found
+
+    def _is_refuted(self) -> bool:
+        """Whether the blame came from other runs, and the run failed as well once that oddity was removed."""
+        found = self._found
+        tool = getattr(found.evidence, "tool", "") if found.rule == "other_runs" else ""
+        trials = [each for each in self.tried if tool and (each.remedy.tool, each.remedy.blame) == (tool, found.blame)]
+        # A call that only runs again may meet the same fault.
+        kind = "timeout" if found.blame == Blame.HARNESS else "borrow"
+        failed = [run_id for each in trials if each.remedy.kind == kind for run_id in each.failed]
+        if not failed or any(each.mended for each in trials):
+            return False
+        # A score cannot grade a fork, so a new answer may be a right one in other words.
+        return not self._is_scored or all(Record(self._stored(each)).answer == self._record.answer for each in failed)
 
     def _blame_of(self, run_id: str) -> Blame:
         """Unknown if a write only seemed to run, since a check that looks at the world then fails for that."""

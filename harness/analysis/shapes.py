@@ -46,6 +46,16 @@ def shape_of(text: str) -> Shape:
     return Shape("json", _paths(value)) if isinstance(value, dict | list) else Shape("text")
 
 
+def key_of(field: str) -> str:
+    return field.rpartition(".")[2]
+
+
+def is_null(field: str, text: str) -> bool:
+    """A shape leaves such a field out, though the result names it."""
+    label = rf"""(?<![\w-]){re.escape(key_of(field))}['"]? ?[:=]\s{{0,3}}(?:null|None)\b"""
+    return bool(re.search(label, text[:MAX_JSON_CHARS]))
+
+
 def _paths(root: Any) -> frozenset[str]:
     """Breadth first, so that the limits cost the deepest paths. A key that is an id or a date is written `*`."""
     found: set[str] = set()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from harness.analysis.peers import Exchange, Peers, Record
+from harness.analysis.shapes import is_null
 from harness.state.progress import canonical
 from harness_telemetry.events import Event, ModelCalled, Reduction, ToolCalled
 from harness_telemetry.redaction import sentence
@@ -25,6 +26,7 @@ class Finding:
     says: str
     blame: Blame = Blame.UNKNOWN  # whom it points to
     overrules: tuple[Blame, ...] = ()  # the rules' verdicts that it outweighs
+    fields: tuple[str, ...] = ()  # those that are missing, if the rest of the result is there
 
 
 def findings_of(run: Record, peers: Peers) -> list[Finding]:
@@ -91,7 +93,8 @@ def _of_shape(here: Exchange, same: list[Exchange], of_the_tool: list[Exchange])
         says = f"In {_others(having)} {tool} returned something; here its result is empty."
     elif missing:
         having = [each for each in usual if missing[0] in each.shape.fields]
-        says = f"In {_others(having)} {tool} returned {_names(missing)}; here {_are(missing)} missing"
+        how = "null" if all(is_null(each, here.text) for each in missing) else "missing"
+        says = f"In {_others(having)} {tool} returned {_names(missing)}; here {_are(missing)} {how}"
         says += f", and {_names(new)} {'is' if len(new) == 1 else 'are'} new." if new else "."
         is_sound |= bool(new) and len(kept) >= len(missing)
     else:
@@ -99,7 +102,7 @@ def _of_shape(here: Exchange, same: list[Exchange], of_the_tool: list[Exchange])
         says = f"In {_others(having)} {tool} never returned {shape.kind}, as it did here."
     if len(having) < least:
         return None
-    finding = Finding("shape", here.event, says)
+    finding = Finding("shape", here.event, says, fields=tuple(missing) if kept or new else ())
     return replace(finding, blame=Blame.TOOL, overrules=(Blame.MODEL,)) if is_sound else finding
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import Agent, Model, Variant, score, tool
+from harness import Agent, Model, Variant, score, testing, tool
 from harness.agent import router_of
 from harness.analysis.cases import failures_by_cause
 from harness.analysis.explain import explain
@@ -223,3 +223,49 @@ def test_a_score_proves_nothing_until_a_good_run_gives_the_answer(shop):
     ran(agent)
     assert proved(agent, bad).proved.remedy.kind == "rerun"
     assert harness("show", bad).out.startswith("success (scored as wrong, blame: tool)")
+
+
+@pytest.mark.parametrize(
+    ("weight", "photo", "blame"),
+    [
+        ({"kg": 12.4, "breed": "pug"}, ConnectionError("refused"), "model"),
+        ({"kg": 12.4, "breed": "pug"}, {"link": "a.jpg"}, "model"),
+        ({"kg": 12.4, "breed": "pug"}, {"url": "b.jpg"}, "model"),
+        ({"kg": 12.4, "coat": "long"}, {"url": "a.jpg"}, "model"),
+        ({"mass": 12.4, "breed": "pug"}, {"link": "a.jpg"}, "tool"),
+    ],
+)
+def test_only_an_oddity_that_the_run_needed_takes_the_blame_from_the_model(weight, photo, blame):
+    found = explain(stored(ran(vet(weight, photo), "Weigh P-1")))
+    assert (found.blame, any(each.blame == "tool" for each in found.findings)) == (blame, True)
+
+
+def test_an_inferred_blame_that_its_trial_refutes_is_dropped():
+    agent = vet({"mass": 12.4, "breed": "pug"}, {"url": "a.jpg"}, is_checked=False)
+    score(bad := ran(agent, "Weigh P-1"), False)
+    assert (explain(stored(bad)).blame, proved(agent, bad).blame) == ("tool", "model")
+
+
+def vet(weighed, pictured, is_checked=True):
+    """After three good runs, one whose model gives a wrong weight whatever its tools return."""
+
+    def agent(weighed, pictured, answer):
+        def scale(pet: str):
+            """Weigh a pet."""
+            return weighed
+
+        def photo(pet: str):
+            """Get a photo."""
+            if isinstance(pictured, Exception):
+                raise pictured
+            return pictured
+
+        calls = [testing.call("scale", pet="P-1"), testing.call("photo", pet="P-1")]
+        model = testing.ScriptedModel(lambda prompt: answer if prompt.results else calls)
+        tools = [tool(idempotent=True)(each) for each in (scale, photo)]
+        quick = Variant(tool_retries=0, check_retries=0)
+        return Agent(model, tools=tools, checks=[lambda said: "12.4" in said] * is_checked, variant=quick)
+
+    for _ in range(3):
+        ran(agent({"kg": 12.4, "breed": "pug"}, {"url": "a.jpg"}, "It is 12.4 kg."), "Weigh P-1")
+    return agent(weighed, pictured, "It is 31.9 kg.")
