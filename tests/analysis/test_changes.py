@@ -82,6 +82,26 @@ def test_the_diff_of_a_prompt_leaves_out_what_differs_by_user():
     assert [line for line in first.diff.splitlines() if line[0] != " "] == ["+Guess if unsure."]
 
 
+def test_an_edited_time_is_named_without_the_clock_and_the_id_of_each_run():
+    def edit(place, run):
+        run.rules += [f"Close at {'09' if place >= 150 else '18'}:00.", f"Request r{place}, at 10:{place % 60:02}."]
+
+    first = simulated("support", steady_then_failing(edit)).suspects[0]
+    assert [line for line in first.diff.splitlines() if line[0] != " "] == ["-Close at 18:00.", "+Close at 09:00."]
+
+
+async def test_a_null_field_is_not_called_missing():
+    def order() -> dict:
+        """Find the order."""
+        return {"id": 7, "status": status}
+
+    model = ScriptedModel(lambda prompt: prompt.results[-1] if prompt.results else call("order"))
+    agent = Agent(model, tools=[order], checks=[lambda answer: "sent" in answer], variant=QUICK)
+    for status in ["sent"] * 15 + [None] * 15:  # noqa: B007
+        await agent.run("Where is it?")
+    assert "with null for `status`" in found().suspects[0].says
+
+
 async def serve_orders(numbers, field="status", instructions="Look the order up.", outage=(), name="support"):
     """Every other order has two spellings of its status, so that half survive a renamed field."""
 
@@ -166,7 +186,9 @@ async def test_another_model_under_the_same_name_shows_in_the_latest_scores(serv
 async def test_scoring_that_has_just_begun_is_pointed_out():
     for result in (await serve_orders(range(30)))[20:]:
         score(result.run_id, False, name="judge")
-    (note,) = found().notes
+    day = found()
+    (note,) = day.notes
+    assert (day.dropped, day.before) == (False, Side(30, 30))
     assert note.startswith("The score judge was given to 100% of answers after the onset, and 0% before.")
 
 

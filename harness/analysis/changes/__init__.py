@@ -14,7 +14,7 @@ from harness.analysis.changes.sample import Sampled, read_sample
 from harness.analysis.changes.setups import changed_setups
 from harness.analysis.changes.traffic import changed_traffic
 from harness.errors import UsageError
-from harness.statistics.onset import FEWEST, find_fall
+from harness.statistics.onset import FEWEST, Fall, find_fall
 from harness_telemetry.journal import Journal, RunFilter, history
 from harness_telemetry.journal.history import Rated
 
@@ -30,10 +30,14 @@ def find_changes(journal: Journal, matching: RunFilter) -> Changes:
     if not (rows := history.rated_runs(journal, matching)):
         return Changes(matching.agent, _without_runs(journal, matching))
     scores = history.latest_scores(journal, [row.run_id for row in rows if row.succeeded])
-    wrong = {run_id for of_name in scores.values() for run_id, passed in of_name.items() if not passed}
-    failed = [not row.succeeded or row.run_id in wrong for row in rows]
-    if not (fall := find_fall(failed)):
-        return Changes(matching.agent, _without_fall(_side(failed)), before=_side(failed))
+    failed, notes = _failed(rows, scores), []
+    while (fall := find_fall(failed)) and (name := _new_score(rows, fall, scores)):
+        note = _more_scoring(rows[fall.start : fall.end], fall.onset - fall.start, name, scores.pop(name))
+        notes.append(f"{note} So it is left out of the rates.")
+        failed = _failed(rows, scores)
+    if not fall:
+        says = _without_fall(_side(failed)) + " That leaves out scoring that has just begun or grown." * bool(notes)
+        return Changes(matching.agent, says, before=_side(failed), notes=notes)
 
     rows, failed, onset, end = rows[fall.start :], failed[fall.start :], fall.onset - fall.start, fall.end - fall.start
     contrast = Contrast(read_sample(journal, rows[:end], onset), failed[:end], onset)
@@ -62,8 +66,23 @@ def find_changes(journal: Journal, matching: RunFilter) -> Changes:
         list(dict.fromkeys(ruled_out)),
         [user for user, _ in hit.most_common()],
         _examples(contrast, onset, leads[0] if leads else None),
-        _notes(rows[:end], onset, scores, fall.start),
+        notes + _notes(rows[:end], onset, scores, fall.start),
     )
+
+
+def _failed(rows: Sequence[Rated], scores: dict[str, dict[str, bool]]) -> list[bool]:
+    wrong = {run_id for of_name in scores.values() for run_id, passed in of_name.items() if not passed}
+    return [not row.succeeded or row.run_id in wrong for row in rows]
+
+
+def _new_score(rows: Sequence[Rated], fall: Fall, scores: dict[str, dict[str, bool]]) -> str | None:
+    """One that is given more since the onset, and shows no fall among the answers that it was given to."""
+    rows = rows[fall.start : fall.end]
+    for name, passed in scores.items():
+        given = [not passed[row.run_id] for row in rows if row.run_id in passed]
+        if _more_scoring(rows, fall.onset - fall.start, name, passed) and not find_fall(given):
+            return name
+    return None
 
 
 def _without_runs(journal: Journal, matching: RunFilter) -> str:
@@ -117,12 +136,15 @@ def _notes(rows: Sequence[Rated], onset: int, scores: dict[str, dict[str, bool]]
             f"{forgotten:,} of these runs were forgotten. They count in the rates, but their users, tags, "
             "instructions, tools and results cannot be compared."
         )
-    for name, passed in scores.items():
-        sides = ([row.run_id in passed for row in side if row.succeeded] for side in (rows[:onset], rows[onset:]))
-        was, now = (sum(side) / (len(side) or 1) for side in sides)
-        if now > 1.5 * was + 0.1 and not all(passed.values()):
-            notes.append(
-                f"The score {name} was given to {now:.0%} of answers after the onset, and {was:.0%} before. "
-                "More scoring finds more failures, even if the answers are no worse."
-            )
-    return notes
+    return notes + [note for name, passed in scores.items() if (note := _more_scoring(rows, onset, name, passed))]
+
+
+def _more_scoring(rows: Sequence[Rated], onset: int, name: str, passed: dict[str, bool]) -> str:
+    sides = ([row.run_id in passed for row in side if row.succeeded] for side in (rows[:onset], rows[onset:]))
+    was, now = (sum(side) / (len(side) or 1) for side in sides)
+    if now <= 1.5 * was + 0.1 or all(passed.values()):
+        return ""
+    return (
+        f"The score {name} was given to {now:.0%} of answers after the onset, and {was:.0%} before. "
+        "More scoring finds more failures, even if the answers are no worse."
+    )

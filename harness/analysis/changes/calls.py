@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from harness.analysis.changes.contrast import NEARLY_ALL, Contrast, Lead, beginning, by_trait, count, set_of, split
 from harness.analysis.changes.report import Kind, Suspect
-from harness.analysis.shapes import Shape, shape_of
+from harness.analysis.shapes import Shape, is_null, shape_of
 from harness.blame.reading import failure_in
 from harness_telemetry.events import Event, ModelCalled, ToolCalled
 from harness_telemetry.redaction import sentence
@@ -159,10 +159,12 @@ def _of_shapes(calls: _Calls[ToolCalled], shape: Callable[[ToolCalled], Shape]) 
         return sorted(distinct.items(), key=lambda each: -contrast.gain(each[0], contrast.all))[:MOST_FIELDS]
 
     def of_field(name: str, is_there: bool, words: str, doubt: float) -> Iterator[Lead]:
-        says = f"{who} returned a result {words}"
-        return calls.leads(
-            "tool_result", lambda call: (name in shape(call).fields) == is_there, lambda _: says, doubt=doubt
-        )
+        def says(found: list[ToolCalled]) -> str:
+            nulls = 0 if is_there else sum(is_null(name, _text(call)) for call in found)
+            how = "with null for" if nulls == len(found) else "with null or nothing for" if nulls else "without"
+            return f"{who} returned a result {'with' if is_there else how} {words}"
+
+        return calls.leads("tool_result", lambda call: (name in shape(call).fields) == is_there, says, doubt=doubt)
 
     def of_kind(kind: str, noun: str) -> Iterator[Lead]:
         says = f"{who} returned {noun}"
@@ -174,9 +176,9 @@ def _of_shapes(calls: _Calls[ToolCalled], shape: Callable[[ToolCalled], Shape]) 
         yield from of_kind(kind, noun)
     for runs, name in likeliest(lost):
         instead = f", but with {come}," if (come := _named(new, runs)) else ""
-        yield from of_field(name, False, f"without {_named(lost, runs)}{instead}", doubt=0.2)
+        yield from of_field(name, False, f"{_named(lost, runs)}{instead}", doubt=0.2)
     for runs, name in likeliest(new):
-        yield from of_field(name, True, f"with the new field {_named(new, runs)}", doubt=1)
+        yield from of_field(name, True, f"the new field {_named(new, runs)}", doubt=1)
 
 
 def _named(fields: dict[str, int], runs: int) -> str:

@@ -3,9 +3,9 @@
 import difflib
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from itertools import islice, pairwise
+from itertools import count, islice, pairwise
 from typing import Any
 
 import msgspec
@@ -23,7 +23,9 @@ MOST_CANDIDATES = 20
 NEIGHBOURS = 60
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
-_DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+)?|\b\d\d?:\d\d[\d:.]*")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
+_TIME = re.compile(r"\b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?")
+_ID = re.compile(r"(?<![\w-])(?=[\w-]{0,60}\d)[\w-]+")
 
 
 def changed_setups(contrast: Contrast) -> tuple[list[Lead], list[str]]:
@@ -31,6 +33,7 @@ def changed_setups(contrast: Contrast) -> tuple[list[Lead], list[str]]:
     leads, ruled_out = [], []
     for read, describe in _ASPECTS:
         setups = {index: setup for index, run in enumerate(contrast.sample) if (setup := read(run)) is not None}
+        setups = _without_noise(setups) if read is _instructions else setups
         known = set_of(setups)
         changes = _changes(contrast, setups, read is _instructions)
         fitting = [
@@ -118,11 +121,25 @@ def _alibi(contrast: Contrast, runs: int, known: int) -> str:
 def _instructions(run: Sampled) -> Setup | None:
     if not (run.start and run.has_content):
         return None
-    return {"text": _undated("\n".join([run.start.instructions, *run.start.constraints]))}
+    return {"text": _DATE.sub("<time>", "\n".join([run.start.instructions, *run.start.constraints]))}
 
 
-def _undated(text: str) -> str:
-    return _DATE_OR_TIME.sub("<time>", text)
+def _without_noise(setups: dict[int, Setup]) -> dict[int, Setup]:
+    """Masks a clock, and an id that only one run has. A time with just an old and a new value was edited."""
+    texts = Counter(each["text"] for each in setups.values())
+    times: dict[int, set[str]] = defaultdict(set)  # the values of the texts' first time, of their second, and so on
+    for text in texts:
+        for place, time in enumerate(_TIME.findall(text)):
+            times[place].add(time)
+    ids = Counter(each for text, runs in texts.items() for each in [*set(_ID.findall(text))] * min(runs, 2))
+
+    def masked(text: str) -> str:
+        places = count()
+        text = _TIME.sub(lambda found: "<time>" if len(times[next(places)]) > 2 else found[0], text)
+        return _ID.sub(lambda found: "<id>" if ids[found[0]] == 1 else found[0], text)
+
+    plain = {text: masked(text) for text in texts}
+    return {index: {"text": plain[each["text"]]} for index, each in setups.items()}
 
 
 def _describe_instructions(old: Setup, new: Setup) -> Suspect:

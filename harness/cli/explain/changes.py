@@ -52,6 +52,7 @@ def changes(
 def _lines(found: "Changes") -> "Iterator[tuple[str, str]]":
     yield found.says, "bold"
     if not (found.agent and found.onset):
+        yield from ((f"Note: {each}", "") for each in found.notes)
         return
     yield f"It began at {datetime.fromisoformat(found.onset).astimezone():%Y-%m-%d %H:%M:%S}.\n", ""
     for number, suspect in enumerate(found.suspects, 1):
