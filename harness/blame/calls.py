@@ -203,6 +203,8 @@ class CallReview:
                 )
             if other := self._other_kind(each):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
+            if other := self._other_kind_in_task(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which the task calls a {quoted(other)}")
         return None
 
     def _other_kind(self, argument: Argument) -> str:
@@ -214,6 +216,19 @@ class CallReview:
         ]
         labels = (each for each in argument.labels if each.lower() not in ("number", "code", "name", "key"))
         return next((label for label in labels if any(is_named(label, name) for name in taken)), "")
+
+    def _other_kind_in_task(self, argument: Argument) -> str:
+        """As "book B-41" is no `member_id`, if this tool never speaks of books, and an untried one is named for them."""
+        transcript, generic = self.state.transcript, words("code number key name ref reference")
+        if not (argument.is_identifier and self.spec and words(argument.name) - generic):
+            return ""
+        value = pattern_of(argument.value)
+        named = re.search(rf"\b([a-z]{{3,30}}) {value.pattern}", transcript.task.text[:LONGEST_READ], re.IGNORECASE)
+        if not named or (noun := words(named[1]) - generic) <= words(str(self.spec)):
+            return ""
+        tried = {each.name for each in transcript.calls.values() if value.search(each.arguments)}
+        others = [spec.name for spec in self.state.start.tools if noun <= words(spec.name)]
+        return named[1].lower() if others and not tried & set(others) else ""
 
     def _was_looking_for(self, failure: str) -> bool:
         """A probe, or a search of logs or tickets, may rightly find an outage."""

@@ -53,7 +53,7 @@ def shipments() -> str:
     return f"{FILLER}parcel: PX-9902. {FILLER}"
 
 
-def known(parcel):
+def known(parcel: str):
     return {"PX-4471": GOOD}[parcel]
 
 
@@ -212,6 +212,19 @@ async def test_a_cause_is_named_whatever_harmless_thing_came_before(serve, agent
 async def test_a_sound_request_leaves_a_crash_with_the_tool(serve, agent_on):
     result, ending = await ended(serve, agent_on, tracker(KeyError("PX-4471")), [TRACK, SORRY], {})
     assert (result.blame, ending.rule) == ("tool", "unrecovered_fault")
+
+
+@pytest.mark.parametrize(
+    ("says", "blame"), [("Give a courier's name.", "model"), ("Give the courier, by their id or a parcel.", "unknown")]
+)
+async def test_an_id_that_the_task_gives_for_another_kind_of_thing(serve, agent_on, says, blame):
+    def courier(courier_id: str):
+        raise ToolError(f"There is no courier {courier_id}.")
+
+    tools = [tool(courier, description=says), tool(known, name="find_parcel", description="Give a parcel's courier.")]
+    provider = serve(call("courier", {"courier_id": "PX-4471"}), SORRY)
+    result = await agent_on(provider, tools=tools).run("Who brings parcel PX-4471?", case=ROW)
+    assert (result.blame, "which the task calls a parcel" in result.cause) == (blame, blame == "model")
 
 
 async def test_a_value_that_was_made_up_for_want_of_a_failed_call_is_that_tools_fault(serve, agent_on):
