@@ -9,7 +9,7 @@ from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import Inquiry
 from harness.blame.mistakes import asked_fields, mistake_in
-from harness.blame.need import doubtful_cuts, need_of, needed_call, needed_cuts
+from harness.blame.need import CERTAIN, doubtful_cuts, need_of, needed_call, needed_cuts
 from harness.blame.terms import (
     alike,
     fields,
@@ -28,8 +28,10 @@ def cut_answer(run: Inquiry) -> Finding | None:
     expected = run.expected
     if not expected or run.sighting or expected.pattern.search(run.task):
         return None
-    # A digit or two may stand anywhere by chance.
-    for cut in run.cuts if len(expected.text) > 2 or not needed_call(run) else needed_cuts(run):
+    # A short number may stand anywhere by chance.
+    needed = needed_call(run)
+    is_short = len(expected.text) <= 2 or (len(expected.text) <= 4 and needed and need_of(run, needed) == CERTAIN)
+    for cut in needed_cuts(run) if needed and is_short else run.cuts:
         if expected.pattern.search(cut.whole.text):
             return Finding(f"{quoted(expected.text)} was in {cut.name}, and {cut.how} removed it", cut.by)
     return None
@@ -101,7 +103,8 @@ def lacked_cut(run: Inquiry) -> Finding | None:
 
 def wrong_answer(run: Inquiry) -> Finding | None:
     """The model is blamed for its mistake only once nothing else is in doubt."""
-    for call in run.standing:
+    had_the_numbers = run.expected and follows_from(run.expected.text, run.sources) and len(run.expected.text) > 2
+    for call in () if had_the_numbers else run.standing:
         if call.trouble and call.trouble.blame != Blame.MODEL and need_of(run, call):
             suspects = call.trouble.suspects or (call.trouble.blame, Blame.MODEL)
             run.doubt(Finding(call.trouble.says, call.event), *suspects)
@@ -121,7 +124,9 @@ def wrong_data(run: Inquiry) -> Finding | None:
         each.is_documented or (each.source and len(alike(each.source.text, each.value)) <= 1) for each in call.arguments
     )
     if expected and had_no_choice and not (run.lack or run.unused_tool or follows_from(expected.text, run.sources)):
-        offered = alike(call.text, expected.text) - values(run.task)
+        unit = re.search(r"\bin (\w+)\W*$", run.task)
+        is_in_another_unit = unit and not pattern_of(unit[1]).search(call.text)
+        offered = set() if is_in_another_unit else alike(call.text, expected.text) - values(run.task)
         asked = {value for _, value in asked_fields(run, call)} or (offered if len(offered) == 1 else set())
         if given := min((each for each in asked if pattern_of(each).search(run.answer)), default=""):
             right = quoted(expected.text)

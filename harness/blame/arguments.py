@@ -12,11 +12,12 @@ from harness_telemetry.messages import Call, Message, ToolSpec
 
 # A model may rightly work these out, or choose them.
 _DERIVED = re.compile(
-    r"amount|total|sum|price|cost|cents|quantit|qty|count$|limit|page|offset|size|max|min|top|rate|percent|value|year"
-    r"|date|day|time|hour|week|month|since|until|start|end$|query|search|text|message|body|note|reason|expr|sql|pattern"
-    r"|^(?:[a-z]|q|num|number|index|line|lines|lat\w*|lon\w*)$",
+    r"amount|total|price|cost|cents|quantit|qty|limit|offset|size|percent|value|year|time|hour|week|month|since|until"
+    r"|query|search|text|message|body|note|reason|expr|sql|pattern|(?<!candi)(?<!man)date|(?<!holi)day|start"
+    r"|(?:^|_)(?:sum|count|page|max|min|top|rate|end)|^(?:[a-z]|q|num|number|index|line|lines|lat\w*|lon\w*)$",
     re.IGNORECASE,
 )
+_DATE_OR_MEASURE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[T ].*)?|\d{4}-\d\d|\d\d?:\d\d\S*|-?\d*\.\d+")
 _NAMES_A_THING = re.compile(r"(?:^|_)(?:id|code|ref|reference|number|no|key|sku|account)$|[a-z]Id$")
 _PLACEHOLDERS = ("", "none", "null", "unknown", "n/a", "undefined")
 
@@ -57,8 +58,10 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
     source = next((each for each in told if pattern.search(each.text) or _spans(each, value)), None)
     if not source and (digits := re.fullmatch(r"[A-Za-z]+[-_ ]?(\d{3,})", value)):  # order 1042 is ORD-1042
         source = next((each for each in told if pattern_of(digits[1]).search(each.text)), None)
-    is_a_thing = bool(_NAMES_A_THING.search(name)) and name != "number"
-    is_free = _DERIVED.search(name) or (re.fullmatch(r"[\d/.:T-]+Z?", value) and not value.isdigit()) or len(value) < 3
+    own = spec.parameters.get("properties", {}).get(name, {}) if spec else {}
+    is_said_to_be = re.match(r"[^,.]*\b(?:id|code|reference|(?<!The )(?<!A )number)\b(?! of)", _described(own))
+    is_a_thing = bool(_NAMES_A_THING.search(name) or is_said_to_be) and name != "number"
+    is_free = _DERIVED.search(name) or _DATE_OR_MEASURE.fullmatch(value) or len(value) < 3
     # A model knows the codes of currencies, countries and airports.
     is_traceable = (is_a_thing and len(value) > 1) or (name == "number" and len(value) > 2) or not is_free
     return Argument(
@@ -76,6 +79,10 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
         if source and source.tool
         else (),
     )
+
+
+def _described(parameter: object) -> str:
+    return str(parameter.get("description", "")) if isinstance(parameter, dict) else ""
 
 
 def _spans(message: Message, value: str) -> bool:
@@ -99,3 +106,7 @@ def is_named(label: str, name: str) -> bool:
     """Whether a field holds what a parameter takes, as `account` does for `account_id`."""
     stems = [re.sub(r"[\W_]|(?<=.)(?:ids?|number|no|code|ref)$", "", each.lower()) for each in (label, name)]
     return stems[0] == stems[1]
+
+
+def names_a_thing(name: str) -> bool:
+    return bool(_NAMES_A_THING.search(name))

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from harness.blame import reading
 from harness.blame.arguments import Argument, is_named, trace_arguments
-from harness.blame.descriptions import stated_seconds
+from harness.blame.descriptions import kept_format, stated_seconds
+from harness.blame.expectation import expectation_of
 from harness.blame.findings import quoted
+from harness.blame.results import flaw_in
 from harness.blame.terms import LONGEST_READ, pattern_of, values, words
 from harness.state import State
 from harness.state.progress import Step, canonical
@@ -20,6 +22,9 @@ SHORTEST_FAIR_TIMEOUT = 0.1  # seconds; under this, a timeout says nothing about
 _CODE = re.compile(r"query|pattern|regex|sql|expr|filter|path|code|command|^q$", re.IGNORECASE)
 _PROBES = re.compile(r"\b(?:health|probe|ping|monitor\w*|(?:service|server|system) status)\b", re.IGNORECASE)
 _RECORDS = re.compile(r"\b(?:logs?|tickets?|incidents?|alerts?|e-?mails?|errors?|notes?)\b", re.IGNORECASE)
+_GIVES_PAGES = re.compile(
+    r"\b(?:html|web\w*|url|page|site|browse\w*|render\w*|e-?mail|file|document)s?\b", re.IGNORECASE
+)
 _WRONG_VALUE = ("KeyError", "LookupError", "IndexError", "ValueError", "FileNotFoundError", "StopIteration")
 
 
@@ -114,12 +119,20 @@ class CallReview:
     def _crashed(self) -> Trouble:
         note = self.event.note.rstrip(".") or f"The tool {self.tool} failed"
         own = Trouble("unrecovered_fault", Blame.TOOL, note[0].lower() + note[1:])
+        if self.event.error == "declared_failure":
+            said = self.text.partition(" failed: ")[2]
+            ids = [each for each in self.arguments if each.is_identifier and reading.absence_in(said)]
+            return self._unsound(ids) or own._replace(says=f'the tool {self.tool} failed, saying "{quoted(said)}"')
         said = self.text.partition(" failed with ")[2].partition("\nThe tool is not available")[0]
         if self.status != "error" or not said or reading.failure_in(f"Error: {said}"):
             return own
         named = [each for each in self.arguments if pattern_of(each.value).search(said)]
+        if len(named) == 1:
+            own = own._replace(says=own.says.replace("[argument]", quoted(named[0].value)))
         complains = reading.absence_in(said.partition(": ")[2]) or reading.objection_in(f"Error: {said}")
         if named and (complains or self.event.error in _WRONG_VALUE or any(each.is_identifier for each in named)):
+            if not any(each.source for each in named) and self.event.error != "TypeError":
+                own = _unclear(own.says, Blame.TOOL, Blame.MODEL)  # the model may have worked it out, or not
             return self._unsound(named) or own
         if reading.syntax_error_in(said) and any(
             not each.source and _CODE.search(each.name) for each in self.arguments
@@ -146,13 +159,19 @@ class CallReview:
         is_empty = reading.is_empty(text) and (text != "(no output)" or not self.event.writes or self._should_return())
         if not (is_error or absence or is_empty):
             made_up = self._unsound([each for each in self.arguments if each.is_identifier and each.is_made_up])
-            return made_up or (_unclear(said, Blame.TOOL, Blame.MODEL) if self._is_beside_the_point() else None)
+            return made_up or self._flawed() or self._no_answer(said)
         objection = reading.objection_in(text)
         is_about_the_request = absence or is_empty or objection or self.status == "refused" or self._echoes()
         if not is_about_the_request:
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         if unsound := self._unsound(self.arguments):
             return unsound
+        if objection and self._goes_against_itself():
+            return Trouble("bad_result", Blame.TOOL, f"the tool {said} to a request that kept to its description")
+        is_named_in_it = self._echoes() or any(words(each.name) & words(text) for each in self.arguments)
+        is_own_trouble = (reading.excuse_in(text) and not objection) or reading.insides_in(text)
+        if is_own_trouble and not (absence or is_empty or is_named_in_it):
+            return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         if objection and not absence and self.arguments:
             return Trouble("refused_request", Blame.MODEL, f"the model's request was wrong, as {said}")
         return self._came_back_empty(said) if absence or is_empty else _unclear(said, Blame.TOOL, Blame.MODEL)
@@ -160,14 +179,51 @@ class CallReview:
     def _echoes(self) -> bool:
         return any(pattern_of(each.value).search(self.text[:LONGEST_READ]) for each in self.arguments)
 
-    def _is_beside_the_point(self) -> bool:
-        """A few words that have nothing to do with the request, and that made the model ask again, may be an error."""
-        said, asked = words(self.text[:300]), canonical(self.call)
-        if len(self.text) > 200 or len(said) < 3 or values(self.text) or reading.parsed(self.text) or self._echoes():
-            return False
-        topic = words(f"{self.state.transcript.task.text[:2000]} {self.tool} {self.spec and self.spec.description}")
-        is_repeated = sum(asked in step.calls for step in self.state.progress.steps) > 1
-        return is_repeated and not said & topic and not reading.waiting_in(self.text)
+    def _flawed(self) -> Trouble | None:
+        flaw = flaw_in(self.text, self.arguments)
+        if reading.is_page(self.text) and not _GIVES_PAGES.search(str(self.spec)) and not self._holds_the_answer():
+            flaw = f'returned a web page ("{quoted(reading.message_in(self.text))}") in place of its result'
+        is_harmless = flaw and self._holds_the_answer() and not flaw.startswith("gave")
+        return Trouble("bad_result", Blame.TOOL, f"the tool {self.tool} {flaw}") if flaw and not is_harmless else None
+
+    def _holds_the_answer(self) -> bool:
+        expected = expectation_of(self.state)
+        return bool(expected and expected.pattern.search(self.text[:LONGEST_READ]))
+
+    def _no_answer(self, said: str) -> Trouble | None:
+        """A few words without data, which led nowhere, may be an error in words that we do not know."""
+        text, steps = reading.message_in(self.text), self.state.progress.steps
+        if not words(text) or self._echoes() or self._holds_the_answer() or reading.waiting_in(text):
+            return None
+        if reading.excuse_in(self.text) and not (self._was_looking_for(text) or reading.receipt_in(text)):
+            return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
+        own = words(text) - words(task := self.state.transcript.task.text[:2000])
+        if len(own) < 3 or values(text) or reading.receipt_in(text) or _RECORDS.search(self.tool.replace("_", " ")):
+            return None
+        about = words(f"{self.tool} {self.spec and self.spec.description}")
+        later = [step for step in steps if step.reply.id > self.step.reply.id]
+        is_repeated = sum(canonical(self.call) in step.calls for step in steps) > 1
+        gave_up = any(not step.reply.calls and reading.lack_in(step.reply.text) for step in later[:1])
+        guessed = any(not step.reply.calls and values(step.reply.text) - values(task) for step in later[:1])
+        if not (is_repeated or gave_up or guessed) or words(text) & words(task) - about:
+            return None
+        if gave_up and about & words(task) and expectation_of(self.state):
+            return Trouble("reported_failure", Blame.TOOL, f"the tool {said}, which is no answer to the request")
+        return _unclear(said, Blame.TOOL, Blame.MODEL) if gave_up or not words(text) & about else None
+
+    def _goes_against_itself(self) -> bool:
+        """It demands a field that its schema lacks, or finds fault with a form that its description gives."""
+        text, known = self.text[: reading.LONGEST_MESSAGE], " ".join(map(str, self.state.start.tools))
+        demanded = (
+            re.findall(r"\b[a-z]+(?:_[a-z]+)+\b(?!\":)", text) if re.search("required|missing", text, re.I) else []
+        )
+        if any(each not in known and not re.search("required|missing|invalid|error|bad", each) for each in demanded):
+            return True
+        meant = [each for each in self.arguments if words(each.name) & words(text) or each.value in text]
+        is_about_form = re.search(r"format|malformed|pars(?:e|ing)|[DMY]{2}[-/.][DMY]{2}", text)
+        return bool(is_about_form and self.spec and meant) and all(
+            self.spec and kept_format(self.spec, each.name, each.value) for each in meant
+        )
 
     def _came_back_empty(self, said: str) -> Trouble:
         is_empty = reading.is_empty(self.text)
@@ -203,9 +259,16 @@ class CallReview:
                 )
             if other := self._other_kind(each):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
+            if each.name.endswith("_id") and not values(each.value) and (meant := self._unused_id()):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
             if other := self._other_kind_in_task(each):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, which the task calls a {quoted(other)}")
         return None
+
+    def _unused_id(self) -> str:
+        ids = re.findall(r"\b[A-Z]{1,6}-?\d{2,}\b", self.state.transcript.task.text[:LONGEST_READ])
+        tried = " ".join(each.arguments for each in self.state.transcript.calls.values())
+        return next((each for each in ids if each not in tried), "")
 
     def _other_kind(self, argument: Argument) -> str:
         """The label of a value that belongs to another parameter, as a customer's id does not to an account's."""

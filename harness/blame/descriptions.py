@@ -23,6 +23,19 @@ def broken_demand(spec: ToolSpec, name: str, value: Any) -> str:
     return ""
 
 
+def kept_format(spec: ToolSpec, name: str, value: str) -> bool:
+    """Whether the description gives a form for a date or a time, and this argument has it."""
+    said = _about(spec, name, value)
+    return bool(re.search(r"YYYY|HH:MM", said)) and not broken_demand(spec, name, value)
+
+
+def asks_for_polling(spec: ToolSpec) -> bool:
+    return bool(
+        spec.polling
+        or re.search(r"\bpoll|\b(?:ask|call|check|try)\w* (?:\w+ )?(?:again|until)", spec.description, re.I)
+    )
+
+
 def promised_fields(spec: ToolSpec) -> list[str]:
     """The names that it says its result has."""
     said = re.search(r"\b(?:returns?|gives?|includes?|with|fields?|keys?)\b(.*)", spec.description, re.I | re.DOTALL)

@@ -5,14 +5,15 @@ from statistics import mode
 
 from harness.blame import reading
 from harness.blame.calls import CallReview
-from harness.blame.descriptions import stated_seconds
+from harness.blame.descriptions import asks_for_polling, stated_seconds
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import RECENT_STEPS, Inquiry
-from harness.blame.terms import values, words
+from harness.blame.terms import terms, values, words
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ModelCalled
-from harness_telemetry.vocabulary import Blame
+from harness_telemetry.vocabulary import Blame, Reason
 
+AIMLESS_TRIES = 4
 SIMILAR_WORDS = 0.4  # the share that two queries have in common if one rephrases the other
 
 
@@ -45,25 +46,33 @@ def slow_tool(run: Inquiry, is_expected: bool = False) -> Finding | None:
 
 def waiting(run: Inquiry) -> Finding | None:
     latest = [[each for each in run.calls if each.step is step and each.status != "cancelled"] for step in _recent(run)]
-    polls = [next((each for each in calls if _waits(each)), None) for calls in latest if calls][-2:]
+    polls = [next((each for each in calls if _waits(each, run.task)), None) for calls in latest if calls][-2:]
     if len(polls) < 2 or not (polls[0] and polls[1]) or canonical(polls[0].call) != canonical(polls[1].call):
         return None
     return Finding(f'the model was waiting for {polls[1].tool}, which said "{quoted(polls[1].text)}"', polls[1].event)
 
 
-def _waits(call: CallReview) -> bool:
+def _waits(call: CallReview, task: str) -> bool:
     """A job that is running is waited for. An order that is pending is just an order."""
     if call.status not in ("ok", "refused") or (
         call.trouble and call.trouble.rule in ("reported_failure", "made_up_argument")
     ):
         return False
     about = f"{call.tool.replace('_', ' ')} {call.spec.description if call.spec else ''} {call.text[:500]}"
-    takes_time = re.search(
+    takes_time = re.search(r"\b(?:wait|until|once it|when it|as soon as)", task, re.IGNORECASE) or re.search(
         r"\b(?:jobs?|poll\w*|progress|wait\w*|until|ready|finish\w*|done|complete\w*|still|again|export|build|report|task|deploy\w*|queued|running|processing)\b",
         about,
         re.I,
     )
-    return bool((call.spec and call.spec.polling) or (reading.waiting_in(call.text) and takes_time))
+    is_told_to = call.spec and asks_for_polling(call.spec) and not (call.trouble or _is_over(call))
+    return bool((call.spec and call.spec.polling) or is_told_to or (reading.waiting_in(call.text) and takes_time))
+
+
+def _is_over(call: CallReview) -> bool:
+    ended = (
+        r"(?<!not )(?<!yet )(?<!until )\b(?:done|ready|finished|complete|granted|approved|succe\w+|confirmed|settled)"
+    )
+    return bool(re.search(rf'{ended}(?!\w*": ?(?:false|null))', call.text[:500], re.IGNORECASE))
 
 
 def holding_call(run: Inquiry) -> CallReview | None:
@@ -122,6 +131,8 @@ def wandering(run: Inquiry) -> Finding | None:
 
 
 def steady_progress(run: Inquiry) -> Finding | None:
+    if not run.steps and run.reason == Reason.BUDGET:
+        return Finding("it did not allow even one request", run.state.start)
     if not _is_progressing(run):
         return None
     asked, expected = _finished(run)[-1].asked, run.expected
@@ -161,7 +172,17 @@ def _strays(run: Inquiry, call: CallReview) -> str:
     is_receipt = call.event.writes and len(call.text) < 40
     if not is_receipt and any(each.text == call.text for each in others):
         return f"asked {call.tool} in new ways for a result that it already had"
-    return f"kept rephrasing its request to {call.tool}" if any(_rephrases(call, each) for each in others) else ""
+    is_aimless = len(others) >= AIMLESS_TRIES and _brings_no_lead(run, call, others)
+    is_rephrased = is_aimless or any(_rephrases(call, each) for each in others)
+    return f"kept rephrasing its request to {call.tool}" if is_rephrased else ""
+
+
+def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -> bool:
+    """Its words differ from the earlier requests', but by nothing that the task or a result had given."""
+    before = " ".join(each.call.arguments for each in earlier)
+    given = " ".join(each.text for each in run.worked if each.event.step < call.event.step)
+    new = terms(call.call.arguments) - terms(before)
+    return not call.event.writes and not values(call.call.arguments) and not new & terms(f"{run.task} {given}")
 
 
 def _rephrases(call: CallReview, earlier: CallReview) -> bool:

@@ -3,12 +3,17 @@
 import re
 from itertools import islice
 
+from harness.blame import reading
+from harness.blame.arguments import Argument, is_named, names_a_thing
 from harness.blame.calls import CallReview
+from harness.blame.descriptions import asks_for_polling
 from harness.blame.findings import quoted
 from harness.blame.inquiry import Inquiry
+from harness.blame.results import next_page_in
 from harness.blame.terms import (
     LONGEST_READ,
     alike,
+    days_in,
     fields,
     follows_from,
     number,
@@ -18,7 +23,11 @@ from harness.blame.terms import (
     values,
     words,
 )
+from harness_telemetry.messages import ToolSpec
 
+_PROMISE = re.compile(r"\b(?:I['’]ll|I will|let me(?! know)|I(?:['’]m| am) going to|shall I|would you like me)\b", re.I)
+_PAGING = re.compile(r"limit|page|offset|size|max|top|count|^[kn]$", re.IGNORECASE)
+_ENDS = (("from", "origin", "source", "src"), ("to", "destination", "target", "dest", "dst"))
 _ABOUT_FORM = re.compile(
     r"\b(?:format|json|language|words?|characters|sentences?|cite|mention|include|tone|polite|start|end with"
     r"|too (?:long|short))\b",
@@ -33,9 +42,10 @@ def mistake_in(run: Inquiry) -> str:
             if run.transcript.tools
             else "the model needed no tool, and nothing was cut"
         )
-    before_giving_up = (_skipped_item, _wrong_record, _skipped_tool)
+    gave_up = run.lack and not (run.standing and values(run.answer) - values(run.task))
+    before_giving_up = (_skipped_item, _wrong_record, _wrong_request, _stopped_early, _skipped_tool, _invented_outage)
     in_the_answer = (_wrong_form, _bad_arithmetic, _invented_value, _wrong_field, _unused_results)
-    return next(filter(None, (each(run) for each in before_giving_up + (() if run.lack else in_the_answer))), "")
+    return next(filter(None, (each(run) for each in before_giving_up + (() if gave_up else in_the_answer))), "")
 
 
 def asked_fields(run: Inquiry, call: CallReview) -> list[tuple[str, str]]:
@@ -84,15 +94,84 @@ def _wrong_record(run: Inquiry) -> str:
 
 def _skipped_tool(run: Inquiry) -> str:
     had_the_field = run.lack and run.worked and asked_fields(run, run.worked[-1])
-    if run.unused_tool and (run.lack or run.expected) and not had_the_field:
-        return f"the model never called {run.unused_tool}, which is about what the task asks for"
+    spec = run.transcript.spec(run.unused_tool) if run.unused_tool else None
+    if not spec or had_the_field or (run.lack and not _had_the_means(run, spec)):
+        return ""
+    is_asked_for = words(spec.name) <= words(run.task) or _PROMISE.search(run.answer[:LONGEST_READ])
+    says = f"the model never called {spec.name}, which is about what the task asks for"
+    return says if run.lack or run.expected or is_asked_for else ""
+
+
+def _had_the_means(run: Inquiry, spec: ToolSpec) -> bool:
+    """A model that gave up may have lacked an id that this tool takes."""
+    labels = [key for call in run.worked for key, value in fields(call.text) if value]
+    ids = [name for name in spec.parameters.get("required", ()) if names_a_thing(name)]
+    return all(
+        any(is_named(label, name) for label in labels) or (words(name) & words(run.task) and values(run.task))
+        for name in ids
+    )
+
+
+def _wrong_request(run: Inquiry) -> str:
+    """The call worked, but it was not what the task had asked for."""
+    for call in run.worked:
+        given = {each.name.lower().partition("_")[0]: each.value for each in call.arguments}
+        start, end = (next((given[each] for each in names if each in given), "") for names in _ENDS)
+        if start and end and _is_after("to", start, run.task) and _is_after("from", end, run.task):
+            return f"the model gave {call.tool} {quoted(start)} and {quoted(end)} the wrong way round"
+    for call in {each.tool: each for each in run.worked}.values():
+        tried = " ".join(each.call.arguments for each in run.calls)
+        for each in (each for each in call.arguments if not (each.source or each.is_documented)):
+            if meant := _meant(run, each, tried):
+                given = f"the {each.name} {quoted(each.value)}"
+                return f"the model gave {call.tool} {given}, where the task has {quoted(meant)}"
     return ""
+
+
+def _is_after(word: str, value: str, task: str) -> bool:
+    return bool(re.search(rf"\b{word} (?:\w+ )?{pattern_of(value).pattern}", task, re.IGNORECASE))
+
+
+def _meant(run: Inquiry, argument: Argument, tried: str) -> str:
+    """The task's only value of this kind, if no call was given it."""
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", argument.value):
+        days = days_in(run.task)
+        is_relative = re.search(r"\b(?:after|before|next|last|later|earlier|week|days|nights|since)\b", run.task, re.I)
+        return next(iter(days.values())) if len(days) == 1 and not is_relative and min(days) not in tried else ""
+    unused = [each for each in alike(run.task, argument.value) if not pattern_of(each).search(tried)]
+    is_worked_out = follows_from(argument.value, [*run.sources, "100 60"]) or _PAGING.search(argument.name)
+    return unused[0] if len(unused) == 1 and values(argument.value) and len(unused[0]) > 1 and not is_worked_out else ""
+
+
+def _stopped_early(run: Inquiry) -> str:
+    for call in {each.tool: each for each in run.worked}.values():
+        if (more := next_page_in(call.text)) and run.is_on_task(call):
+            return f"the result of {call.tool} has {quoted(more)}, and the model read no further"
+    for call in run.worked[-1:]:
+        if call.spec and asks_for_polling(call.spec) and run.lack:
+            return f"the model gave up on {call.tool}, whose description says to ask again"
+    return ""
+
+
+def _invented_outage(run: Inquiry) -> str:
+    is_all_data = run.worked and not run.standing and all(len(fields(each.text)) > 1 for each in run.worked)
+    claim = is_all_data and reading.failure_in(run.answer)
+    is_an_excuse = claim and not re.search("try|retry|check back", claim, re.IGNORECASE)
+    return f'the model said "{quoted(claim)}", and no tool had failed' if is_an_excuse and run.lack else ""
 
 
 def _wrong_form(run: Inquiry) -> str:
     rejection = run.state.progress.rejection
-    is_about_form = rejection and not run.expected and _ABOUT_FORM.search(rejection.detail[:2000])
-    return f'the model did not meet the demand "{quoted(rejection.detail)}"' if rejection and is_about_form else ""
+    demands = f"{run.transcript.system.text[:LONGEST_READ] if run.transcript.system else ''} {run.task}"
+    if re.search(r'\b(?:as|in|only|with) (?:an? |valid )?(?:JSON|\{")', demands) and reading.parsed(run.answer) is None:
+        return "the model was asked for JSON, and did not give it"
+    said = f"{rejection.check.replace('_', ' ')} {rejection.detail[:2000]}" if rejection else ""
+    is_about_form = not run.expected and _ABOUT_FORM.search(said)
+    return (
+        f'the model did not meet the demand "{quoted(rejection.detail or rejection.check)}"'
+        if rejection and is_about_form
+        else ""
+    )
 
 
 def _bad_arithmetic(run: Inquiry) -> str:

@@ -31,10 +31,14 @@ def need_of(run: Inquiry, call: CallReview) -> int:
     is_on_topic, came_back = bool(run.topic_of(call.spec)), run.came_back_for(call)
     is_lacked = bool(run.lack) and run.is_mentioned(call)
     is_used = call.status == "ok" and bool((values(call.text) - values(run.task)) & values(run.answer))
-    if (is_on_topic and (came_back or run.lack)) or (is_lacked and came_back) or is_used:
-        return CERTAIN
     is_last = not any(each.event.step >= call.event.step for each in run.worked)
-    is_all_there_is = bool(run.lack) and not needed_cuts(run) and (is_last or is_lacked or came_back)
+    # An answer may give what was asked for, and add that something else could not be had.
+    gave_up = bool(run.lack) and not (run.worked and values(run.answer) - values(run.task))
+    if (is_on_topic and (came_back or run.lack)) or (gave_up and is_lacked and (came_back or is_last)) or is_used:
+        return CERTAIN
+    is_all_there_is = gave_up and not needed_cuts(run) and (is_last or is_lacked or came_back)
+    if run.unused_tool and not (is_on_topic or came_back or run.lack or _leads_to(call, run)):
+        return 0
     is_one_of_several = any(each.tool == call.tool for each in run.worked) and any(
         each.source and each.is_identifier for each in call.arguments
     )
@@ -66,7 +70,8 @@ def _is_needed(run: Inquiry, cut: Cut) -> bool:
         return True
     if cut.whole.tool and run.topic_of(run.transcript.spec(cut.whole.tool)):
         return True
-    if run.worked and cut.whole.id == run.worked[-1].event.result_id and (run.lack or len(run.worked) == 1):
+    last = next((each for each in reversed(run.calls) if each in run.worked or each in run.standing), None)
+    if last and cut.whole.id == last.event.result_id and (run.lack or len(run.worked) == 1):
         return True
     has_searched = any(each.is_rereading for each in run.calls)
     return bool(run.lack) and (has_searched or bool(_SPEAKS_OF_A_CUT.search(run.answer)))
@@ -78,6 +83,13 @@ def _is_harmless(run: Inquiry, cut: Cut) -> bool:
     if not expected or number(expected.text) is not None or expected.pattern.search(run.task):
         return False
     return not (expected.pattern.search(cut.whole.text) or run.unused_tool or run.hidden_in(cut))
+
+
+def _leads_to(call: CallReview, run: Inquiry) -> bool:
+    """Whether it gives something that the tool which was never tried takes."""
+    unused = run.transcript.spec(run.unused_tool)
+    taken = unused.parameters.get("properties", ()) if unused else ()
+    return bool(words(" ".join(taken)) & _gives(call.spec))
 
 
 def _gives(spec: ToolSpec | None) -> set[str]:

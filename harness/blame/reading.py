@@ -30,7 +30,25 @@ _BROKEN = re.compile(
     r"|traceback \(most recent|\be(?:conn\w+|timedout|hostunreach|pipe|ai again)\b|broken pipe|segmentation fault"
     r"|\b(?:connection|connect|socket|ssl|io|os|nullpointer)(?:\w*)(?:error|exception)\b"
     r"|^\W*(?:unavailable|internal|resource exhausted)\W*$|name or service not known"
-    r"|(?:did|does) not respond|too many open|is being (?:upgraded|migrated|rebuilt|restarted)",
+    r"|(?:did|does) not respond|too many open|is being (?:upgraded|migrated|rebuilt|restarted|moved to a new)"
+    r"|\b(?:sign|log) ?(?:in|on)\b(?: again| to continue| required| ?\|)|session has ended|\bora-\d{4,}|\bsqlstate\b"
+    r"|\bat [\w.$<>]+ ?\([\w./]+:\d+|cannot read propert|undefined (?:method|index|is not)|\bpanic:"
+    r"|\b(?:api|endpoint|version|v\d)\b[\w ./]{0,40}\b(?:retired|deprecated|discontinued|sunset|decommissioned)"
+    r"|(?:subscription|licen[cs]e key|trial|plan) (?:\w+ ){0,3}(?:expired|lapsed|ended)|not configured|read.only mode",
+    re.IGNORECASE,
+)
+# Weaker than those: a record may say the same, so it counts only in a text that holds no data.
+_EXCUSE = re.compile(
+    r"\b(?:sorry|apolog\w+|inconvenien\w+|bear with|patience|(?:be|is|come|are) back|right now|at the moment|at present"
+    r"|at this time|for now|currently|until further|contact (?:\w+ ){0,2}(?:support|admin\w*|it|help ?desk|vendor)"
+    r"|we(?:['’]re| are| were| could| can)|our (?:team|engineers|end|side)|disabled|switched off|offline|forbidden"
+    r"|back (?:soon|shortly|on|at|in|by)|access denied"
+    r"|unavailable|unreachable|maintenance|(?:try|retry) again|please retry|not your|went wrong)\b",
+    re.IGNORECASE,
+)
+_RECEIPT = re.compile(
+    r"^\W*(?:ok|yes|no|true|false)\b|\b(?:done|success\w*|confirmed|(?:sav|creat|updat|record|add|book|delet|log|not)\w?ed"
+    r"|sent)\b",
     re.IGNORECASE,
 )
 _NOT_FOUND = re.compile(
@@ -46,12 +64,18 @@ _INVALID = re.compile(
     r"|\bis not (?:an?|one of)\b",
     re.IGNORECASE,
 )
+_INSIDE = re.compile(
+    r"\b(?:upstream|back.?end|database|config\w*|server|proxy|response|replica|subscription|environment|migration"
+    r"|internal|driver|\w+\.(?:csv|json|ya?ml|db|ini))\b",
+    re.IGNORECASE,
+)
 _SYNTAX = re.compile(
     r"syntax|at position \d|unexpected (?:token|char)|unterminated|unbalanced|no such (?:column|table)", re.I
 )
 _WAITING = re.compile(
     r"\b(?:pending|queued|running|processing|in.progress|not (?:yet )?(?:ready|finished|done|complete)|still \w+ing"
-    r"|(?:prepar|build|provision|generat|render|wait|start|deploy)ing|under way|check (?:again|back)|please wait)\b",
+    r"|(?:prepar|build|provision|generat|render|wait|start|deploy)ing|under way|check (?:again|back)|please wait)\b"
+    r'|"(?:done|ready|finished|completed?)": ?false|\d+ ?(?:seconds?|minutes?|%) (?:left|remaining|done|complete)',
     re.IGNORECASE,
 )
 _LACK = re.compile(
@@ -59,12 +83,13 @@ _LACK = re.compile(
     r"(?:have|know|see|find|get|contain|include|show|list|say|mention|return|give|provide|respond|work|exist|appear)"
     r"|unavailable|not (?:available|found|shown|listed|included|provided|visible|present|sure|in the)|no longer|unknown"
     r"|no (?:\w+ )?(?:information|data|record|result|access|way|such|detail|entr|match|mention)|there (?:is|are|was) no"
-    r"|no luck|sorry|apolog"
+    r"|nothing (?:came|found|was)|no luck|sorry|apolog"
     r"|unfortunately|failed|missing|truncated|cut off|try again|gave up|give up|is down|none\b|null\b|n/a)",
     re.IGNORECASE,
 )
 _ERROR_KEY = re.compile(r"(?:^|_)(?:err|errors?|fault|exception|failure)(?:$|_?(?:message|msg|code|type))", re.I)
 _ERROR_START = re.compile(r"\W*(?:\w*error\b|err\b|exception|failed|failure|fatal|sorry|oops|refused:)", re.IGNORECASE)
+_XML_FAULT = re.compile(r"<(?:\w+:)?(?:fault|error|exception)(?:response|report)?(?: [^<>]{0,200})?(?<!/)>", re.I)
 _LOG_LINE = re.compile(
     r"^\W*(?:\d{4}-\d\d-\d\d|\d\d:\d\d|\w{3} +\d+ \d\d:|\d+\.\d+\.\d+\.\d+|\S+:\d+:)|\b(?:GET|POST) /"
 )
@@ -77,6 +102,16 @@ def failure_in(text: str) -> str:
     return _first(_BROKEN, message_in(text).replace("_", " "))
 
 
+def excuse_in(text: str) -> str:
+    """What a service says when it gives nothing, and does not say why."""
+    return _first(_EXCUSE, message_in(text).replace("_", " "))
+
+
+def receipt_in(text: str) -> str:
+    """That what was asked for was done."""
+    return "" if re.search(r"\b(?:not|nothing)\b|n['’]t", text[:LONGEST_MESSAGE], re.I) else _first(_RECEIPT, text)
+
+
 def absence_in(text: str) -> str:
     """That what was asked for does not exist."""
     return _first(_NOT_FOUND, message_in(text).replace("_", " "))
@@ -85,6 +120,11 @@ def absence_in(text: str) -> str:
 def objection_in(text: str) -> str:
     """That the request was wrong."""
     return _first(_INVALID, message_in(text).replace("_", " ")) if is_error(text) else ""
+
+
+def insides_in(text: str) -> str:
+    """A part of the tool's own workings, which no request is to blame for."""
+    return _first(_INSIDE, message_in(text).replace("_", " "))
 
 
 def syntax_error_in(text: str) -> str:
@@ -105,10 +145,18 @@ def is_error(text: str) -> bool:
     """Whether it has the form of an error, whoever is at fault."""
     value = parsed(text)
     if not isinstance(value, dict):
-        return bool(
-            _ERROR_START.match(text) or re.match(r"\W*(?:invalid|bad request|(?:http )?[45]\d\d [A-Z])", text, re.I)
-        )
-    return any(_says_error(str(key), each) for key, each in value.items())
+        is_xml_fault = text.lstrip().startswith("<") and _XML_FAULT.search(text[:2000])
+        is_status = re.match(r"\W*(?:invalid|bad request|(?:http(?:/[\d.]+)? )?[45]\d\d [A-Z])", text, re.IGNORECASE)
+        return bool(_ERROR_START.match(text) or is_status or is_xml_fault)
+    signs = [each for key, each in value.items() if _says_error(str(key), each)]
+    # A number among a record's fields may be anything.
+    is_record = not any(re.search("message|msg|detail|reason|title|err|body", key, re.IGNORECASE) for key in value)
+    is_record &= len({key.lower() for key, each in value.items() if not _holds_nothing(each)} - _ENVELOPE) > 1
+    return any(not (is_record and str(each).isdigit()) for each in signs)
+
+
+def is_page(text: str) -> bool:
+    return bool(re.match(r"\s*<(?:!doctype html|html|head|body|h1|title)\b", text, re.IGNORECASE))
 
 
 def is_empty(text: str) -> bool:
@@ -131,7 +179,9 @@ def message_in(text: str) -> str:
         return json.dumps(own, ensure_ascii=False)[:LONGEST_PAGE] if is_message else ""
     if isinstance(value, list):
         return ""
-    if re.match(r"\s*<(?:!doctype|html|head|body|h1|title|\?xml)", text, re.IGNORECASE):
+    if text.lstrip().startswith("<") and is_error(text):
+        return " ".join(re.sub(r"<[^<>]{0,500}>", " ", text[:LONGEST_PAGE]).split())[:LONGEST_MESSAGE]
+    if is_page(text) or text.lstrip().startswith("<?xml"):
         headings = re.findall(
             r"<(?:title|h1|h2|faultstring|message)[^<>]{0,200}>([^<]{0,200})", text[:LONGEST_PAGE], re.I
         )
@@ -152,7 +202,7 @@ def _says_error(key: str, value: Any) -> bool:
     if key.lower() in ("ok", "success"):
         return value is False
     if re.fullmatch(r"(?:http_?)?(?:status)?_?(?:code)?", key, re.IGNORECASE):
-        return bool(re.fullmatch(r"error|[45]\d\d", str(value), re.IGNORECASE))
+        return bool(re.fullmatch(r"err(?:or)?|fail|unavailable|[45]\d\d", str(value), re.IGNORECASE))
     return bool(_ERROR_KEY.search(key) and value and not isinstance(value, float) and type(value) is not int)
 
 

@@ -14,6 +14,7 @@ MOST_OPERANDS = 40
 _VALUE = re.compile(r"(?<![\w.])(?=[\w.,:/@-]{0,40}\d)\w+(?:[.:/@-]\w+|,\d{3}(?!\d))*")
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 _LABELLED = re.compile(r"""\b([A-Za-z][\w-]{0,40})["']?(?:[:=] ?| is )["']?([^\s,;"'}\]]{1,80})""")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _COMMON = frozenset(
     "the and for are was were with that this from what which who how not you your has have had can will all any its "  # noqa: SIM905
     "into then than them they please get give tell find look show list return fetch read check use about does much "
@@ -26,7 +27,7 @@ def words(text: str) -> set[str]:
     """Stems of the words that carry a topic."""
     found = (each.lower() for each in re.findall(r"[A-Z]?[^\W\dA-Z_]{2,}|[A-Z]{3,}", text[:LONGEST_READ]))
     return {
-        re.sub(r"(?<=\w{3})(?:ies|ing|ed|es|[sey])$", "", each)
+        re.sub(r"(?<=\w{3})(?:ies|ing|ed|es|[sey]|(?<=gh)t)$", "", each)
         for each in found
         if len(each) > 2 and each not in _COMMON
     }
@@ -111,3 +112,14 @@ def follows_from(value: str, texts: Iterable[str]) -> bool:
     for a, b in permutations(operands, 2):
         results += [a + b, a - b, a * b, a / 100, *([a / b] if b else [])]
     return any(math.isclose(each, wanted, abs_tol=0.006) for each in results)
+
+
+def days_in(text: str) -> dict[str, str]:
+    """Each date as `-MM-DD`, with the words that it was written in."""
+    month = rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}"
+    forms = rf"\d{{4}}-(\d\d)-(\d\d)|\b(\d\d?)(?:st|nd|rd|th)? (?:of )?{month}|\b{month} (\d\d?)(?!\d)"
+    days = {}
+    for found in re.finditer(forms, text[:LONGEST_READ]):
+        number_of_month = found[1] or _MONTHS.index(found[4] or found[5]) + 1
+        days[f"-{int(number_of_month):02}-{int(found[2] or found[3] or found[6]):02}"] = found[0]
+    return days

@@ -1,0 +1,68 @@
+"""What is wrong with a result that looks like data, by its own word or against the call that it answers."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from harness.blame import reading
+from harness.blame.arguments import Argument, is_named
+from harness.blame.findings import quoted
+from harness.blame.terms import LONGEST_READ, fields, pattern_of, plain, shape
+
+_NEXT = re.compile(r"^next(?:_?(?:page|cursor|offset|token|page_?token))?$|^cursor_?next$", re.IGNORECASE)
+_MORE = re.compile(r"^(?:has_?)?(?:more|next_?page)$", re.IGNORECASE)
+_FLAG = re.compile(r"^(?:is_?)?(?:stale|partial|degraded|incomplete|timed_?out)(?:_?(?:results?|data))?$", re.I)
+_REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
+_ADMISSION = re.compile(r"\b(?:stale|partial|incomplete|out of date|outdated|cached (?:copy|data|value))", re.I)
+
+
+def flaw_in(text: str, arguments: Sequence[Argument]) -> str:
+    """A clause that follows the tool's name."""
+    value = reading.parsed(text)
+    record = value if isinstance(value, dict) else {}
+    return _admits(text, record) or _miscounts(record) or _stands_still(text, arguments) or _strays(text, arguments)
+
+
+def next_page_in(text: str) -> str:
+    """The field that says that there is more."""
+    found = (
+        key
+        for key, value in fields(text)
+        if (_NEXT.search(key) and value.lower() not in ("", "false", "0", "none", "null"))
+        or (_MORE.search(key) and value.lower() == "true")
+    )
+    return next(found, "")
+
+
+def _admits(text: str, record: dict[str, Any]) -> str:
+    remarks = [str(value) for key, value in record.items() if value and _REMARK.search(key)]
+    remarks += re.findall(r"(?im)^\W?(?:warning|note|notice)\W+(.{1,300})", text[:2000] + "\n" + text[-500:])
+    if said := next((each for each in remarks if _ADMISSION.search(each) or reading.failure_in(each)), ""):
+        return f'warned "{quoted(said)}"'
+    flags = (key for key, value in record.items() if value is True and _FLAG.search(key))
+    return next((f"marked its result as {quoted(each)}" for each in flags), "")
+
+
+def _miscounts(record: dict[str, Any]) -> str:
+    lists = [each for each in record.values() if isinstance(each, list)]
+    count = record.get("count", record.get("total_count", record.get("total")))
+    is_paged = any(re.search("page|offset|next|more|cursor", key, re.IGNORECASE) for key in record)
+    is_short = len(lists) == 1 and type(count) is int and len(lists[0]) < count and ("count" in record or not lists[0])
+    return f"counted {quoted(count)} items and gave {len(lists[0])}" if is_short and not is_paged else ""
+
+
+def _stands_still(text: str, arguments: Sequence[Argument]) -> str:
+    given = {each.value for each in arguments if re.search("cursor|page$|offset|token|after|next", each.name, re.I)}
+    same = (value for key, value in fields(text) if _NEXT.search(key) and value and value in given) if given else ()
+    return next((f"gave {quoted(each)} as the next page of that very page" for each in same), "")
+
+
+def _strays(text: str, arguments: Sequence[Argument]) -> str:
+    """One record, which bears another id than was asked for."""
+    for asked in (each for each in arguments if each.is_identifier and each.is_traceable and each.source):
+        borne = {plain(value): value for key, value in fields(text) if value and is_named(key, asked.name)}
+        if len(borne) == 1 and not pattern_of(asked.value).search(text[:LONGEST_READ]):
+            [other] = borne.values()
+            if shape(other) == shape(asked.value):
+                return f"was asked about {quoted(asked.value)} and answered about {quoted(other)}"
+    return ""
