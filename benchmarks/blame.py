@@ -20,7 +20,7 @@ from harness.display.events import describe
 from harness.display.tree import Branch, nest
 from harness_telemetry.journal import connect
 
-DOMAINS = ("bank", "devops", "museum")
+DOMAINS = ("bank", "devops", "museum", "clinic")
 HELD_OUT = "held_out"
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap

@@ -98,8 +98,15 @@ def _spans(message: Message, value: str) -> bool:
 def _offered(name: str, value: str, tool: str, told: Sequence[Message]) -> str:
     results = [each for each in told if each.role == "tool" and each.tool != tool][-10:]
     labelled = [(key, each) for result in results for key, each in fields(result.text) if each]
+    labelled += [(name, each) for result in results for each in _after_the_word(name, result.text)]
     offers = [each for key, each in labelled if is_named(key, name) and name.lower() not in ("id", "name")]
     return "" if not offers or any(plain(each) == plain(value) for each in offers) else offers[0]
+
+
+def _after_the_word(name: str, text: str) -> list[str]:
+    """As in "slot S-14", for a parameter `slot` or `slot_id`."""
+    noun = re.escape(name.partition("_")[0])
+    return re.findall(rf"\b{noun} #?([A-Za-z]{{1,6}}-?\d[\w-]{{0,30}})", text[:LONGEST_READ], re.IGNORECASE)
 
 
 def is_named(label: str, name: str) -> bool:

@@ -10,7 +10,7 @@ from harness.blame.descriptions import kept_format, stated_seconds
 from harness.blame.expectation import expectation_of
 from harness.blame.findings import quoted
 from harness.blame.results import flaw_in
-from harness.blame.terms import LONGEST_READ, pattern_of, values, words
+from harness.blame.terms import LONGEST_READ, fields, pattern_of, shape, values, words
 from harness.state import State
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ToolCalled
@@ -170,11 +170,15 @@ class CallReview:
             return Trouble("bad_result", Blame.TOOL, f"the tool {said} to a request that kept to its description")
         is_named_in_it = self._echoes() or any(words(each.name) & words(text) for each in self.arguments)
         is_own_trouble = (reading.excuse_in(text) and not objection) or reading.insides_in(text)
-        if is_own_trouble and not (absence or is_empty or is_named_in_it):
+        if is_own_trouble and not (is_empty or is_named_in_it or (absence and not reading.insides_in(text))):
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         if objection and not absence and self.arguments:
             return Trouble("refused_request", Blame.MODEL, f"the model's request was wrong, as {said}")
-        return self._came_back_empty(said) if absence or is_empty else _unclear(said, Blame.TOOL, Blame.MODEL)
+        if absence or is_empty:
+            return self._came_back_empty(said)
+        if is_named_in_it or objection or reading.business_rule_in(text) or reading.waiting_in(text):
+            return _unclear(said, Blame.TOOL, Blame.MODEL)
+        return Trouble("reported_failure", Blame.TOOL, f"the tool {said}, and found no fault with the request")
 
     def _echoes(self) -> bool:
         return any(pattern_of(each.value).search(self.text[:LONGEST_READ]) for each in self.arguments)
@@ -195,10 +199,15 @@ class CallReview:
         text, steps = reading.message_in(self.text), self.state.progress.steps
         if not words(text) or self._echoes() or self._holds_the_answer() or reading.waiting_in(text):
             return None
-        if reading.excuse_in(self.text) and not (self._was_looking_for(text) or reading.receipt_in(text)):
+        if (
+            reading.excuse_in(self.text)
+            and not (len(fields(self.text)) > 1 and not reading.parsed(self.text))
+            and not (self._was_looking_for(text) or reading.receipt_in(text))
+        ):
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         own = words(text) - words(task := self.state.transcript.task.text[:2000])
-        if len(own) < 3 or values(text) or reading.receipt_in(text) or _RECORDS.search(self.tool.replace("_", " ")):
+        has_data = values(text) and not re.search(r"^\W*[A-Z]{1,8}[-_ ]?\d{2,6}\b|\b(?:code|0x|errno|rc)\W*\d", text)
+        if len(own) < 3 or has_data or reading.receipt_in(text) or _RECORDS.search(self.tool.replace("_", " ")):
             return None
         about = words(f"{self.tool} {self.spec and self.spec.description}")
         later = [step for step in steps if step.reply.id > self.step.reply.id]
@@ -207,7 +216,9 @@ class CallReview:
         guessed = any(not step.reply.calls and values(step.reply.text) - values(task) for step in later[:1])
         if not (is_repeated or gave_up or guessed) or words(text) & words(task) - about:
             return None
-        if gave_up and about & words(task) and expectation_of(self.state):
+        is_needed = about & words(task) or any(each.source for each in self.arguments)
+        is_off_topic = not words(text) & (about | words(task))
+        if (gave_up and is_needed and not reading.business_rule_in(text)) or (is_off_topic and guessed):
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}, which is no answer to the request")
         return _unclear(said, Blame.TOOL, Blame.MODEL) if gave_up or not words(text) & about else None
 
@@ -253,7 +264,7 @@ class CallReview:
                 return Trouble(
                     "made_up_argument", Blame.MODEL, f"{given}, which appears nowhere before step {self.event.step}"
                 )
-            if each.offered and each.is_traceable:
+            if each.offered and (each.is_traceable or shape(each.offered) != shape(each.value)):
                 return Trouble(
                     "wrong_argument", Blame.MODEL, f"{given}, where an earlier result has {quoted(each.offered)}"
                 )
@@ -281,7 +292,7 @@ class CallReview:
         return next((label for label in labels if any(is_named(label, name) for name in taken)), "")
 
     def _other_kind_in_task(self, argument: Argument) -> str:
-        """As "book B-41" is no `member_id`, if this tool never speaks of books, and an untried one is named for them."""
+        """As "book B-41" is no `member_id`, if this tool never speaks of books, and an untried one does."""
         transcript, generic = self.state.transcript, words("code number key name ref reference")
         if not (argument.is_identifier and self.spec and words(argument.name) - generic):
             return ""

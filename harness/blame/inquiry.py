@@ -123,8 +123,14 @@ class Inquiry:
 
     def topic_of(self, spec: ToolSpec | None) -> set[str]:
         """The task's words that this tool speaks of, and that no call that worked has dealt with."""
-        own = _about(spec) & words(self.task)
+        own = _about(spec) & words(self.task) - self._shared
         return own.difference(*(covered for tool, covered in self._covered.items() if spec and tool != spec.name))
+
+    @lazy
+    def _shared(self) -> set[str]:
+        """What every tool speaks of tells none from another."""
+        tools = self.state.start.tools
+        return set.intersection(*map(_about, tools)) if len(tools) > 1 else set()
 
     @lazy
     def _covered(self) -> dict[str, set[str]]:

@@ -8,6 +8,7 @@ from harness.blame.calls import CallReview
 from harness.blame.descriptions import asks_for_polling, stated_seconds
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import RECENT_STEPS, Inquiry
+from harness.blame.results import is_paging
 from harness.blame.terms import terms, values, words
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ModelCalled
@@ -182,7 +183,10 @@ def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -
     before = " ".join(each.call.arguments for each in earlier)
     given = " ".join(each.text for each in run.worked if each.event.step < call.event.step)
     new = terms(call.call.arguments) - terms(before)
-    return not call.event.writes and not values(call.call.arguments) and not new & terms(f"{run.task} {given}")
+    is_a_sweep = re.search(r"\b(?:each|every|all|through|between|week|month|total|many|any)\b|\d to ", run.task, re.I)
+    is_next = any(is_paging(each.name) or each.value.isdigit() for each in call.arguments if values(each.value) & new)
+    is_methodical = call.event.writes or is_next or (is_a_sweep and values(call.call.arguments))
+    return not is_methodical and not new & terms(f"{run.task} {given}")
 
 
 def _rephrases(call: CallReview, earlier: CallReview) -> bool:

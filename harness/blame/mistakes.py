@@ -9,7 +9,7 @@ from harness.blame.calls import CallReview
 from harness.blame.descriptions import asks_for_polling
 from harness.blame.findings import quoted
 from harness.blame.inquiry import Inquiry
-from harness.blame.results import next_page_in
+from harness.blame.results import is_paging, next_page_in
 from harness.blame.terms import (
     LONGEST_READ,
     alike,
@@ -25,8 +25,8 @@ from harness.blame.terms import (
 )
 from harness_telemetry.messages import ToolSpec
 
+_APOLOGY = re.compile(r"sorry|apolog|unfortunately|unable|(?:could|can|was)(?: ?not|n?['’]t)", re.IGNORECASE)
 _PROMISE = re.compile(r"\b(?:I['’]ll|I will|let me(?! know)|I(?:['’]m| am) going to|shall I|would you like me)\b", re.I)
-_PAGING = re.compile(r"limit|page|offset|size|max|top|count|^[kn]$", re.IGNORECASE)
 _ENDS = (("from", "origin", "source", "src"), ("to", "destination", "target", "dest", "dst"))
 _ABOUT_FORM = re.compile(
     r"\b(?:format|json|language|words?|characters|sentences?|cite|mention|include|tone|polite|start|end with"
@@ -43,7 +43,15 @@ def mistake_in(run: Inquiry) -> str:
             else "the model needed no tool, and nothing was cut"
         )
     gave_up = run.lack and not (run.standing and values(run.answer) - values(run.task))
-    before_giving_up = (_skipped_item, _wrong_record, _wrong_request, _stopped_early, _skipped_tool, _invented_outage)
+    before_giving_up = (
+        _skipped_item,
+        _wrong_record,
+        _wrong_request,
+        _stopped_early,
+        _skipped_tool,
+        _unused_lead,
+        _invented_outage,
+    )
     in_the_answer = (_wrong_form, _bad_arithmetic, _invented_value, _wrong_field, _unused_results)
     return next(filter(None, (each(run) for each in before_giving_up + (() if gave_up else in_the_answer))), "")
 
@@ -139,7 +147,7 @@ def _meant(run: Inquiry, argument: Argument, tried: str) -> str:
         is_relative = re.search(r"\b(?:after|before|next|last|later|earlier|week|days|nights|since)\b", run.task, re.I)
         return next(iter(days.values())) if len(days) == 1 and not is_relative and min(days) not in tried else ""
     unused = [each for each in alike(run.task, argument.value) if not pattern_of(each).search(tried)]
-    is_worked_out = follows_from(argument.value, [*run.sources, "100 60"]) or _PAGING.search(argument.name)
+    is_worked_out = follows_from(argument.value, [*run.sources, "100 60"]) or is_paging(argument.name)
     return unused[0] if len(unused) == 1 and values(argument.value) and len(unused[0]) > 1 and not is_worked_out else ""
 
 
@@ -150,6 +158,23 @@ def _stopped_early(run: Inquiry) -> str:
     for call in run.worked[-1:]:
         if call.spec and asks_for_polling(call.spec) and run.lack:
             return f"the model gave up on {call.tool}, whose description says to ask again"
+    return ""
+
+
+def _unused_lead(run: Inquiry) -> str:
+    """It looked an id up, which a tool that it never tried takes, and then answered without what that would give."""
+    if not run.worked or _APOLOGY.search(run.answer[:LONGEST_READ]):
+        return ""
+    call, tried = run.worked[-1], {each.tool for each in run.calls}
+    said = terms(run.answer) - terms(run.task)
+    given = [(key, value) for key, value in fields(call.text)[:200] if value]
+    if any(terms(value) & said for _, value in given):
+        return ""
+    for spec in (each for each in run.state.start.tools if each.name not in tried):
+        for key, value in given:
+            is_taken = any(is_named(key, name) for name in spec.parameters.get("required", ()))
+            if is_taken and values(value) - _arguments(run) and number(value) is None:
+                return f"the model got the {quoted(key)} {quoted(value)}, and answered without giving it to a tool"
     return ""
 
 
@@ -188,9 +213,14 @@ def _invented_value(run: Inquiry) -> str:
 
 def _wrong_field(run: Inquiry) -> str:
     asked = asked_fields(run, run.worked[-1]) if run.worked else []
-    if not asked or _new_values(run) or any(pattern_of(value).search(run.answer) for _, value in asked):
+    is_worked_out = _new_values(run) and len(run.worked[-1:] and values(run.task) - _arguments(run)) > 0
+    if not asked or is_worked_out or any(pattern_of(value).search(run.answer) for _, value in asked):
         return ""
     return f"{run.worked[-1].tool} gave {quoted(asked[0][0])} as {quoted(asked[0][1])}, and the answer does not"
+
+
+def _arguments(run: Inquiry) -> set[str]:
+    return values(" ".join(each.call.arguments for each in run.calls))
 
 
 def _unused_results(run: Inquiry) -> str:

@@ -24,6 +24,7 @@ _BROKEN = re.compile(
     r"|(?:under|for|scheduled|planned|undergoing) (?:\w+ )?maintenance|maintenance (?:mode|window)"
     r"|(?:could not|couldn't|cannot|can't|unable to|failed to) (?:connect|reach|contact|be reached|resolve host)"
     r"|something went wrong|no healthy upstream|circuit.?breaker|out of memory|no space left|disk (?:is )?full|deadlock"
+    r"|\b(?:0|no|out of) credits?\b|credits? (?:\w+ )?(?:exhausted|used up|spent)|lock (?:conflict|wait)"
     r"|quota (?:\w+ )?(?:exceeded|exhausted)"
     r"|(?:token|credentials?|certificate|session|api key) (?:\w+ ){0,4}(?:expired|revoked)"
     r"|invalid (?:api key|credentials)|authentication failed|\bunauthori[sz]ed\b|having (?:trouble|problems|issues)"
@@ -66,7 +67,13 @@ _INVALID = re.compile(
 )
 _INSIDE = re.compile(
     r"\b(?:upstream|back.?end|database|config\w*|server|proxy|response|replica|subscription|environment|migration"
-    r"|internal|driver|\w+\.(?:csv|json|ya?ml|db|ini))\b",
+    r"|internal|driver|relation|column|\w+\.(?:csv|json|ya?ml|db|ini))\b",
+    re.IGNORECASE,
+)
+# A sound request may be refused for the business's own reasons, which is nobody's fault.
+_BUSINESS = re.compile(
+    r"\b(?:already|insufficient|not (?:allowed|permitted|eligible|enough|possible)|(?:cannot|can't) be|policy|only"
+    r"|exceeds?|sold out|out of stock|fully booked|frozen|cancell?ed|declined|denied|approval|too late|taken)\b",
     re.IGNORECASE,
 )
 _SYNTAX = re.compile(
@@ -88,6 +95,8 @@ _LACK = re.compile(
     re.IGNORECASE,
 )
 _ERROR_KEY = re.compile(r"(?:^|_)(?:err|errors?|fault|exception|failure)(?:$|_?(?:message|msg|code|type))", re.I)
+_CODE_KEY = re.compile(r"^(?:rc|errno|(?:result|return|status|response)?_?code|status|result|outcome)$", re.IGNORECASE)
+_REMARK_KEY = re.compile(r"message|msg|^(?:note|detail|reason|info)s?$", re.IGNORECASE)
 _ERROR_START = re.compile(r"\W*(?:\w*error\b|err\b|exception|failed|failure|fatal|sorry|oops|refused:)", re.IGNORECASE)
 _XML_FAULT = re.compile(r"<(?:\w+:)?(?:fault|error|exception)(?:response|report)?(?: [^<>]{0,200})?(?<!/)>", re.I)
 _LOG_LINE = re.compile(
@@ -125,6 +134,10 @@ def objection_in(text: str) -> str:
 def insides_in(text: str) -> str:
     """A part of the tool's own workings, which no request is to blame for."""
     return _first(_INSIDE, message_in(text).replace("_", " "))
+
+
+def business_rule_in(text: str) -> str:
+    return _first(_BUSINESS, text[:LONGEST_MESSAGE].replace("_", " "))
 
 
 def syntax_error_in(text: str) -> str:
@@ -176,6 +189,7 @@ def message_in(text: str) -> str:
     if isinstance(value, dict):
         own = {key: each for key, each in value.items() if is_error(text) or not _holds_nothing(each)}
         is_message = is_error(text) or {str(key).lower() for key in own} <= _ENVELOPE
+        is_message |= len(own) <= 5 and any(map(_CODE_KEY.search, own)) and any(map(_REMARK_KEY.search, own))
         return json.dumps(own, ensure_ascii=False)[:LONGEST_PAGE] if is_message else ""
     if isinstance(value, list):
         return ""

@@ -23,6 +23,10 @@ def flaw_in(text: str, arguments: Sequence[Argument]) -> str:
     return _admits(text, record) or _miscounts(record) or _stands_still(text, arguments) or _strays(text, arguments)
 
 
+def is_paging(name: str) -> bool:
+    return bool(re.search(r"limit|page|offset|size|max|top|count$|cursor|start|after|^[kn]$", name, re.IGNORECASE))
+
+
 def next_page_in(text: str) -> str:
     """The field that says that there is more."""
     found = (
@@ -58,8 +62,8 @@ def _stands_still(text: str, arguments: Sequence[Argument]) -> str:
 
 
 def _strays(text: str, arguments: Sequence[Argument]) -> str:
-    """One record, which bears another id than was asked for."""
-    for asked in (each for each in arguments if each.is_identifier and each.is_traceable and each.source):
+    """One record, which bears another id, date or amount than was asked for."""
+    for asked in (each for each in arguments if each.is_identifier and not is_paging(each.name)):
         borne = {plain(value): value for key, value in fields(text) if value and is_named(key, asked.name)}
         if len(borne) == 1 and not pattern_of(asked.value).search(text[:LONGEST_READ]):
             [other] = borne.values()

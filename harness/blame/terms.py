@@ -27,7 +27,7 @@ def words(text: str) -> set[str]:
     """Stems of the words that carry a topic."""
     found = (each.lower() for each in re.findall(r"[A-Z]?[^\W\dA-Z_]{2,}|[A-Z]{3,}", text[:LONGEST_READ]))
     return {
-        re.sub(r"(?<=\w{3})(?:ies|ing|ed|es|[sey]|(?<=gh)t)$", "", each)
+        re.sub(r"(?<=\w{3})(?:ies|ing|ed|es|[sey]|(?<=gh)t|(?<=e)d)$", "", each)
         for each in found
         if len(each) > 2 and each not in _COMMON
     }
@@ -105,12 +105,15 @@ def records(text: str) -> list[str]:
 
 def follows_from(value: str, texts: Iterable[str]) -> bool:
     """Whether a step of arithmetic on a few numbers gives this one. Among many, something always would."""
+    texts = list(texts)
     operands = [found for text in texts for each in sorted(values(text)) if (found := number(each)) is not None]
     if (wanted := number(value)) is None or not 1 < len(operands) <= MOST_OPERANDS:
         return False
     results = [sum(group) for size in (3, 4) for group in combinations(operands[:12], size)]
+    labelled = [(key, number(each)) for text in texts for key, each in fields(text)[:1000]]
+    results += [sum(each or 0 for key, each in labelled if key == label) for label in list(dict(labelled))[:50]]
     for a, b in permutations(operands, 2):
-        results += [a + b, a - b, a * b, a / 100, *([a / b] if b else [])]
+        results += [a + b, a - b, a * b, 2 * a, a / 2, a / 100, *([a / b] if b else [])]
     return any(math.isclose(each, wanted, abs_tol=0.006) for each in results)
 
 
