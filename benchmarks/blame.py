@@ -15,13 +15,14 @@ from pathlib import Path
 from benchmarks.scenarios import Scenario, Setup
 from harness import Agent, Variant
 from harness.agent import router_of
+from harness.analysis.prove import prove
 from harness.analysis.stored_run import StoredRun
 from harness.display.events import describe
 from harness.display.tree import Branch, nest
 from harness_telemetry.journal import connect
 
-DOMAINS = ("bank", "devops", "museum", "clinic")
-HELD_OUT = "held_out"
+DOMAINS = ("bank", "devops", "museum", "clinic", "farm")
+HELD_OUT = ("travel", "payroll")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap
 
@@ -76,8 +77,6 @@ async def examine(scenario: Scenario, folder: Path, proves: bool = False) -> Fin
     *_, run = await fail("record.db")
     finding = Finding(scenario, run, {RECORD: run.row.blame})
     for way in (PROOF, PROOF_WITH_MODEL) if proves else ():
-        from harness.analysis.prove import prove
-
         faulty, agent, run = await fail(f"proof{len(finding.blames)}.db")
         sound = None
         if way == PROOF_WITH_MODEL:  # on the same provider, and under the same limits
@@ -157,16 +156,16 @@ def load(domains: list[str]) -> list[Scenario]:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--domains", nargs="+", metavar="NAME", choices=(*DOMAINS, HELD_OUT), help="only these")
-    parser.add_argument("--held-out", action="store_true", help="run the held-out domain too")
+    parser.add_argument("--domains", nargs="+", metavar="NAME", choices=(*DOMAINS, *HELD_OUT), help="only these")
+    parser.add_argument("--held-out", action="store_true", help="run the held-out domains too")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="scenarios, as NAME or DOMAIN/NAME")
     parser.add_argument("--verbose", action="store_true", help="print each faulty run's tree")
     parser.add_argument("--prove", action="store_true", help="also test each blame with forks")
     parser.add_argument("--sound-only", action="store_true", help="check the scenarios, and print no score")
     given = parser.parse_args(arguments)
-    domains = given.domains or [*DOMAINS, *([HELD_OUT] if given.held_out else [])]
-    if HELD_OUT in domains and not given.held_out:
-        parser.error("the held-out domain runs only with --held-out")
+    domains = given.domains or [*DOMAINS, *(HELD_OUT if given.held_out else ())]
+    if set(HELD_OUT) & set(domains) and not given.held_out:
+        parser.error("a held-out domain runs only with --held-out")
     scenarios = load(domains)
     if given.only:
         scenarios = [each for each in scenarios if {each.name, each.name.partition("/")[2]} & set(given.only)]

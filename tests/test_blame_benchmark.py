@@ -29,3 +29,14 @@ def test_a_miss_is_listed_and_a_harmless_cause_is_refused(benchmark, tmp_path):
     assert "- wrong: bank/provider-down (tool) got system." in benchmark.report(findings, benchmark.RECORD)
     with pytest.raises(benchmark.Unsound, match="the faulty run ended as success"):
         asyncio.run(benchmark.examine_all([replace(outage, cause=lambda setup: setup)], tmp_path))
+
+
+def test_faults_that_look_like_anothers_are_blamed_rightly(benchmark, tmp_path):
+    names = (
+        "soap-fault closed-till-monday sign-in-page cursor-stands-still another-works-record made-up-accession "
+        "only-promises prose-for-json invents-an-outage sms-credit-spent end-of-day-close-never-ended "
+        "time-in-place-of-slot adds-the-payment browses-the-diary assumes-no-allergy books-the-day-after"
+    )
+    chosen = [each for each in benchmark.load(["museum", "clinic"]) if each.name.partition("/")[2] in names.split()]
+    findings = asyncio.run(benchmark.examine_all(chosen, tmp_path))
+    assert [each.grade(benchmark.RECORD) for each in findings] == ["right"] * 16

@@ -32,7 +32,8 @@ it that makes it fail:
 
 The runner refuses a scenario unless the healthy run succeeds, with the decoy too, and the cause fails it, without the
 decoy too. List a domain in `DOMAINS` there, and try it with `python -m benchmarks.blame --domains NAME --sound-only`,
-which prints no score. The domain `held_out` is known already, and also needs `--held-out`.
+which prints no score. One that is listed in `HELD_OUT` also needs `--held-out`, and measures the rules only while
+whoever writes them has not read it.
 '''
 
 from benchmarks.scenarios.changes import (

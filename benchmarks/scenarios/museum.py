@@ -1,8 +1,4 @@
-"""A museum's registrar, who lends works to other museums.
-
-These were written without sight of the rules of blame, and never adjusted to them. They measure rules only while
-whoever writes the rules has not read them.
-"""
+"""A museum's registrar, who lends works to other museums."""
 
 import json
 import re

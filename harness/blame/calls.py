@@ -2,15 +2,15 @@
 
 import re
 from dataclasses import replace
-from typing import NamedTuple
 
 from harness.blame import reading
 from harness.blame.arguments import Argument, is_named, trace_arguments
-from harness.blame.descriptions import kept_format, stated_seconds
+from harness.blame.descriptions import stated_seconds
 from harness.blame.expectation import expectation_of
-from harness.blame.findings import quoted
-from harness.blame.results import flaw_in
-from harness.blame.terms import LONGEST_READ, fields, pattern_of, shape, values, words
+from harness.blame.findings import Trouble, quoted, unclear
+from harness.blame.requests import Request
+from harness.blame.results import flaw_in, next_page_in
+from harness.blame.terms import LONGEST_READ, fields, pattern_of, values, words
 from harness.state import State
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ToolCalled
@@ -28,21 +28,11 @@ _GIVES_PAGES = re.compile(
 _WRONG_VALUE = ("KeyError", "LookupError", "IndexError", "ValueError", "FileNotFoundError", "StopIteration")
 
 
-class Trouble(NamedTuple):
-    rule: str
-    blame: Blame
-    says: str
-    suspects: tuple[Blame, ...] = ()
-
-
-def _unclear(says: str, *suspects: Blame) -> Trouble:
-    return Trouble("thin_evidence", Blame.UNKNOWN, says, suspects)
-
-
 class CallReview:
     def __init__(self, state: State, step: Step, event: ToolCalled) -> None:
         self.state, self.step, self.event, self.tool = state, step, event, event.tool
         self.call, self.spec = state.transcript.calls[event.result_id], state.transcript.spec(event.tool)
+        self.request = Request(state, event.tool, self.spec, event.step)
         # From the history, which has a fork's edits.
         self.text = state.transcript.history[event.result_id].text
         self.status = "ok" if event.result_id in state.progress.edited else event.status
@@ -122,7 +112,9 @@ class CallReview:
         if self.event.error == "declared_failure":
             said = self.text.partition(" failed: ")[2]
             ids = [each for each in self.arguments if each.is_identifier and reading.absence_in(said)]
-            return self._unsound(ids) or own._replace(says=f'the tool {self.tool} failed, saying "{quoted(said)}"')
+            return self.request.fault_in(ids) or own._replace(
+                says=f'the tool {self.tool} failed, saying "{quoted(said)}"'
+            )
         said = self.text.partition(" failed with ")[2].partition("\nThe tool is not available")[0]
         if self.status != "error" or not said or reading.failure_in(f"Error: {said}"):
             return own
@@ -132,8 +124,8 @@ class CallReview:
         complains = reading.absence_in(said.partition(": ")[2]) or reading.objection_in(f"Error: {said}")
         if named and (complains or self.event.error in _WRONG_VALUE or any(each.is_identifier for each in named)):
             if not any(each.source for each in named) and self.event.error != "TypeError":
-                own = _unclear(own.says, Blame.TOOL, Blame.MODEL)  # the model may have worked it out, or not
-            return self._unsound(named) or own
+                own = unclear(own.says, Blame.TOOL, Blame.MODEL)  # the model may have worked it out, or not
+            return self.request.fault_in(named) or own
         if reading.syntax_error_in(said) and any(
             not each.source and _CODE.search(each.name) for each in self.arguments
         ):
@@ -144,7 +136,7 @@ class CallReview:
         found_nothing = self.event.error in ("IndexError", "StopIteration") or "'NoneType' object" in said
         is_about_a_value = complains or found_nothing
         suspect = [each for each in self.arguments if each.broken_demand or (each.is_identifier and is_about_a_value)]
-        return self._unsound(suspect) or own
+        return self.request.fault_in(suspect) or own
 
     def _answered(self) -> Trouble | None:
         text, said = self.text, f'{self.tool} said "{quoted(reading.message_in(self.text).removeprefix("Refused: "))}"'
@@ -158,15 +150,15 @@ class CallReview:
             )
         is_empty = reading.is_empty(text) and (text != "(no output)" or not self.event.writes or self._should_return())
         if not (is_error or absence or is_empty):
-            made_up = self._unsound([each for each in self.arguments if each.is_identifier and each.is_made_up])
+            made_up = self.request.fault_in([each for each in self.arguments if each.is_identifier and each.is_made_up])
             return made_up or self._flawed() or self._no_answer(said)
         objection = reading.objection_in(text)
         is_about_the_request = absence or is_empty or objection or self.status == "refused" or self._echoes()
         if not is_about_the_request:
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
-        if unsound := self._unsound(self.arguments):
+        if unsound := self.request.fault_in(self.arguments):
             return unsound
-        if objection and self._goes_against_itself():
+        if objection and self.request.is_wrongly_refused(text, self.arguments):
             return Trouble("bad_result", Blame.TOOL, f"the tool {said} to a request that kept to its description")
         is_named_in_it = self._echoes() or any(words(each.name) & words(text) for each in self.arguments)
         is_own_trouble = (reading.excuse_in(text) and not objection) or reading.insides_in(text)
@@ -177,7 +169,7 @@ class CallReview:
         if absence or is_empty:
             return self._came_back_empty(said)
         if is_named_in_it or objection or reading.business_rule_in(text) or reading.waiting_in(text):
-            return _unclear(said, Blame.TOOL, Blame.MODEL)
+            return unclear(said, Blame.TOOL, Blame.MODEL)
         return Trouble("reported_failure", Blame.TOOL, f"the tool {said}, and found no fault with the request")
 
     def _echoes(self) -> bool:
@@ -187,7 +179,7 @@ class CallReview:
         flaw = flaw_in(self.text, self.arguments)
         if reading.is_page(self.text) and not _GIVES_PAGES.search(str(self.spec)) and not self._holds_the_answer():
             flaw = f'returned a web page ("{quoted(reading.message_in(self.text))}") in place of its result'
-        is_harmless = flaw and self._holds_the_answer() and not flaw.startswith("gave")
+        is_harmless = flaw and self._holds_the_answer() and not next_page_in(self.text)
         return Trouble("bad_result", Blame.TOOL, f"the tool {self.tool} {flaw}") if flaw and not is_harmless else None
 
     def _holds_the_answer(self) -> bool:
@@ -199,10 +191,9 @@ class CallReview:
         text, steps = reading.message_in(self.text), self.state.progress.steps
         if not words(text) or self._echoes() or self._holds_the_answer() or reading.waiting_in(text):
             return None
-        if (
-            reading.excuse_in(self.text)
-            and not (len(fields(self.text)) > 1 and not reading.parsed(self.text))
-            and not (self._was_looking_for(text) or reading.receipt_in(text))
+        is_a_record = len(fields(self.text)) > 1 and not reading.parsed(self.text)
+        if reading.excuse_in(self.text) and not (
+            is_a_record or self._was_looking_for(text) or reading.receipt_in(text)
         ):
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         own = words(text) - words(task := self.state.transcript.task.text[:2000])
@@ -220,21 +211,7 @@ class CallReview:
         is_off_topic = not words(text) & (about | words(task))
         if (gave_up and is_needed and not reading.business_rule_in(text)) or (is_off_topic and guessed):
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}, which is no answer to the request")
-        return _unclear(said, Blame.TOOL, Blame.MODEL) if gave_up or not words(text) & about else None
-
-    def _goes_against_itself(self) -> bool:
-        """It demands a field that its schema lacks, or finds fault with a form that its description gives."""
-        text, known = self.text[: reading.LONGEST_MESSAGE], " ".join(map(str, self.state.start.tools))
-        demanded = (
-            re.findall(r"\b[a-z]+(?:_[a-z]+)+\b(?!\":)", text) if re.search("required|missing", text, re.I) else []
-        )
-        if any(each not in known and not re.search("required|missing|invalid|error|bad", each) for each in demanded):
-            return True
-        meant = [each for each in self.arguments if words(each.name) & words(text) or each.value in text]
-        is_about_form = re.search(r"format|malformed|pars(?:e|ing)|[DMY]{2}[-/.][DMY]{2}", text)
-        return bool(is_about_form and self.spec and meant) and all(
-            self.spec and kept_format(self.spec, each.name, each.value) for each in meant
-        )
+        return unclear(said, Blame.TOOL, Blame.MODEL) if gave_up or not words(text) & about else None
 
     def _came_back_empty(self, said: str) -> Trouble:
         is_empty = reading.is_empty(self.text)
@@ -249,60 +226,7 @@ class CallReview:
         is_blank = self.text in ("(no output)", "{}", "null")
         if is_empty and is_exact and (is_blank or not self.arguments or any(each.is_identifier for each in traced)):
             return Trouble("bad_result", Blame.TOOL, f"the tool {said} for a sound request")
-        return _unclear(said, Blame.TOOL, Blame.MODEL)
-
-    def _unsound(self, arguments: list[Argument]) -> Trouble | None:
-        if any(each.is_placeholder for each in arguments):
-            return _unclear(f"the model had no value to give {self.tool}", Blame.TOOL, Blame.MODEL)
-        for each in arguments:
-            given = f"the model gave {self.tool} the {each.name} {quoted(each.value)}"
-            if each.broken_demand:
-                return Trouble(
-                    "wrong_argument", Blame.MODEL, f'{given}, and its description says "{quoted(each.broken_demand)}"'
-                )
-            if each.is_made_up:
-                return Trouble(
-                    "made_up_argument", Blame.MODEL, f"{given}, which appears nowhere before step {self.event.step}"
-                )
-            if each.offered and (each.is_traceable or shape(each.offered) != shape(each.value)):
-                return Trouble(
-                    "wrong_argument", Blame.MODEL, f"{given}, where an earlier result has {quoted(each.offered)}"
-                )
-            if other := self._other_kind(each):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
-            if each.name.endswith("_id") and not values(each.value) and (meant := self._unused_id()):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
-            if other := self._other_kind_in_task(each):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which the task calls a {quoted(other)}")
-        return None
-
-    def _unused_id(self) -> str:
-        ids = re.findall(r"\b[A-Z]{1,6}-?\d{2,}\b", self.state.transcript.task.text[:LONGEST_READ])
-        tried = " ".join(each.arguments for each in self.state.transcript.calls.values())
-        return next((each for each in ids if each not in tried), "")
-
-    def _other_kind(self, argument: Argument) -> str:
-        """The label of a value that belongs to another parameter, as a customer's id does not to an account's."""
-        if any(is_named(label, argument.name) or words(label) & words(argument.name) for label in argument.labels):
-            return ""
-        taken = [
-            name for spec in self.state.start.tools for name in spec.parameters.get("properties", ()) if words(name)
-        ]
-        labels = (each for each in argument.labels if each.lower() not in ("number", "code", "name", "key"))
-        return next((label for label in labels if any(is_named(label, name) for name in taken)), "")
-
-    def _other_kind_in_task(self, argument: Argument) -> str:
-        """As "book B-41" is no `member_id`, if this tool never speaks of books, and an untried one does."""
-        transcript, generic = self.state.transcript, words("code number key name ref reference")
-        if not (argument.is_identifier and self.spec and words(argument.name) - generic):
-            return ""
-        value = pattern_of(argument.value)
-        named = re.search(rf"\b([a-z]{{3,30}}) {value.pattern}", transcript.task.text[:LONGEST_READ], re.IGNORECASE)
-        if not named or (noun := words(named[1]) - generic) <= words(str(self.spec)):
-            return ""
-        tried = {each.name for each in transcript.calls.values() if value.search(each.arguments)}
-        others = [spec.name for spec in self.state.start.tools if noun <= words(spec.name)]
-        return named[1].lower() if others and not tried & set(others) else ""
+        return unclear(said, Blame.TOOL, Blame.MODEL)
 
     def _was_looking_for(self, failure: str) -> bool:
         """A probe, or a search of logs or tickets, may rightly find an outage."""

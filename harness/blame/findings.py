@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from harness_telemetry.events import Event
 from harness_telemetry.redaction import sentence
+from harness_telemetry.vocabulary import Blame
 
 LONGEST_QUOTE = 100
 
@@ -27,3 +28,16 @@ def with_content(words: str) -> str:
 
 def without_content(words: str) -> str:
     return _QUOTED.sub("[…]", words)
+
+
+class Trouble(NamedTuple):
+    """What went wrong with one call."""
+
+    rule: str
+    blame: Blame
+    says: str
+    suspects: tuple[Blame, ...] = ()
+
+
+def unclear(says: str, *suspects: Blame) -> Trouble:
+    return Trouble("thin_evidence", Blame.UNKNOWN, says, suspects)

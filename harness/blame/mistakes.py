@@ -213,7 +213,7 @@ def _invented_value(run: Inquiry) -> str:
 
 def _wrong_field(run: Inquiry) -> str:
     asked = asked_fields(run, run.worked[-1]) if run.worked else []
-    is_worked_out = _new_values(run) and len(run.worked[-1:] and values(run.task) - _arguments(run)) > 0
+    is_worked_out = _new_values(run) and values(run.task) - _arguments(run)
     if not asked or is_worked_out or any(pattern_of(value).search(run.answer) for _, value in asked):
         return ""
     return f"{run.worked[-1].tool} gave {quoted(asked[0][0])} as {quoted(asked[0][1])}, and the answer does not"

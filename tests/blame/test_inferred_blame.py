@@ -173,9 +173,9 @@ CASES = {
         tracker(lambda parcel: f"Ten tips for {parcel}, and other advice on parcels.", "Search the help."),
         [
             call("track", {"parcel": f"how to find a late parcel {way}"})
-            for way in ("now", "fast", "abroad", "today", "x")
+            for way in ("now", "fast", "abroad", "today", "here", "there")
         ],
-        {"policy": {"max_steps": 5}},
+        {"policy": {"max_steps": 6}},
         "in its last 3 steps the model kept rephrasing its request to track",
     ),
 }
@@ -225,6 +225,41 @@ async def test_an_id_that_the_task_gives_for_another_kind_of_thing(serve, agent_
     provider = serve(call("courier", {"courier_id": "PX-4471"}), SORRY)
     result = await agent_on(provider, tools=tools).run("Who brings parcel PX-4471?", case=ROW)
     assert (result.blame, "which the task calls a parcel" in result.cause) == (blame, blame == "model")
+
+
+@pytest.mark.parametrize(
+    ("result", "blame"),
+    [
+        ("Invalid response from upstream server", "tool"),
+        (ToolError("Config value depot_url is required"), "tool"),
+        (ToolError("Replica lag too high"), "tool"),
+        ("Der Dienst ist derzeit nicht erreichbar.", "tool"),
+        ({"parcel": "PX-4471", "arrives": "2031-02-01", "stale": True}, "tool"),
+        ({"count": 3, "scans": []}, "tool"),
+        (ToolError("The field api_version is required"), "tool"),
+        (ToolError("This was already delivered, and cannot be followed"), "unknown"),
+    ],
+)
+async def test_what_a_tool_says_to_a_sound_request_is_never_the_models_fault(serve, agent_on, result, blame):
+    ending, _ = await ended(serve, agent_on, tracker(result), [call("adverts"), TRACK, SORRY], {})
+    assert ending.blame == blame
+
+
+@pytest.mark.parametrize("says", ["pending", {"status": "in_progress"}, {"done": False}])
+async def test_a_wait_that_the_task_asks_for_is_no_loop(serve, agent_on, says):
+    task, events = "Wait for the scan of PX-4471.", []
+    await agent_on(serve(*[TRACK] * 12), tools=[tracker(says)]).run(task, on_event=events.append)
+    assert events[-2].rule == "stopped_waiting"
+
+
+async def test_a_request_that_swaps_the_tasks_ends_is_the_models(serve, agent_on):
+    def fare(origin: str, destination: str):
+        return {"fare": 31}
+
+    provider = serve(call("fare", {"origin": "Turku", "destination": "Oulu"}), "It is 31.")
+    task = "What is the fare from Oulu to Turku?"
+    result = await agent_on(provider, tools=[fare]).run(task, case={"id": "1", "task": task, "contains": "47"})
+    assert (result.blame, "Turku and Oulu the wrong way round" in result.cause) == ("model", True)
 
 
 async def test_a_value_that_was_made_up_for_want_of_a_failed_call_is_that_tools_fault(serve, agent_on):

@@ -1,0 +1,88 @@
+"""Whether the model's request to a tool was sound."""
+
+import re
+from dataclasses import dataclass
+
+from harness.blame import reading
+from harness.blame.arguments import Argument, is_named
+from harness.blame.descriptions import kept_format
+from harness.blame.findings import Trouble, quoted, unclear
+from harness.blame.terms import LONGEST_READ, pattern_of, shape, values, words
+from harness.state import State
+from harness_telemetry.messages import ToolSpec
+from harness_telemetry.vocabulary import Blame
+
+
+@dataclass(frozen=True)
+class Request:
+    state: State
+    tool: str
+    spec: ToolSpec | None
+    step: int
+
+    def fault_in(self, arguments: list[Argument]) -> Trouble | None:
+        if any(each.is_placeholder for each in arguments):
+            return unclear(f"the model had no value to give {self.tool}", Blame.TOOL, Blame.MODEL)
+        for each in arguments:
+            given = f"the model gave {self.tool} the {each.name} {quoted(each.value)}"
+            if each.broken_demand:
+                return Trouble(
+                    "wrong_argument", Blame.MODEL, f'{given}, and its description says "{quoted(each.broken_demand)}"'
+                )
+            if each.is_made_up:
+                return Trouble(
+                    "made_up_argument", Blame.MODEL, f"{given}, which appears nowhere before step {self.step}"
+                )
+            if each.offered and (each.is_traceable or shape(each.offered) != shape(each.value)):
+                return Trouble(
+                    "wrong_argument", Blame.MODEL, f"{given}, where an earlier result has {quoted(each.offered)}"
+                )
+            if other := self._other_kind(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
+            if each.name.endswith("_id") and not values(each.value) and (meant := self._unused_id()):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
+            if other := self._other_kind_in_task(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which the task calls a {quoted(other)}")
+        return None
+
+    def _unused_id(self) -> str:
+        ids = re.findall(r"\b[A-Z]{1,6}-?\d{2,}\b", self.state.transcript.task.text[:LONGEST_READ])
+        tried = " ".join(each.arguments for each in self.state.transcript.calls.values())
+        return next((each for each in ids if each not in tried), "")
+
+    def _other_kind(self, argument: Argument) -> str:
+        """The label of a value that belongs to another parameter, as a customer's id does not to an account's."""
+        if any(is_named(label, argument.name) or words(label) & words(argument.name) for label in argument.labels):
+            return ""
+        taken = [
+            name for spec in self.state.start.tools for name in spec.parameters.get("properties", ()) if words(name)
+        ]
+        labels = (each for each in argument.labels if each.lower() not in ("number", "code", "name", "key"))
+        return next((label for label in labels if any(is_named(label, name) for name in taken)), "")
+
+    def _other_kind_in_task(self, argument: Argument) -> str:
+        """As "book B-41" is no `member_id`, if this tool never speaks of books, and an untried one does."""
+        transcript, generic = self.state.transcript, words("code number key name ref reference")
+        if not (argument.is_identifier and self.spec and words(argument.name) - generic):
+            return ""
+        value = pattern_of(argument.value)
+        named = re.search(rf"\b([a-z]{{3,30}}) {value.pattern}", transcript.task.text[:LONGEST_READ], re.IGNORECASE)
+        if not named or (noun := words(named[1]) - generic) <= words(str(self.spec)):
+            return ""
+        tried = {each.name for each in transcript.calls.values() if value.search(each.arguments)}
+        others = [spec.name for spec in self.state.start.tools if noun <= words(spec.name)]
+        return named[1].lower() if others and not tried & set(others) else ""
+
+    def is_wrongly_refused(self, text: str, arguments: list[Argument]) -> bool:
+        """The tool demands a field that its schema lacks, or finds fault with a form that its description gives."""
+        text, known = text[: reading.LONGEST_MESSAGE], " ".join(map(str, self.state.start.tools))
+        demanded = (
+            re.findall(r"\b[a-z]+(?:_[a-z]+)+\b(?!\":)", text) if re.search("required|missing", text, re.I) else []
+        )
+        if any(each not in known and not re.search("required|missing|invalid|error|bad", each) for each in demanded):
+            return True
+        meant = [each for each in arguments if words(each.name) & words(text) or each.value in text]
+        is_about_form = re.search(r"format|malformed|pars(?:e|ing)|[DMY]{2}[-/.][DMY]{2}", text)
+        return bool(is_about_form and self.spec and meant) and all(
+            self.spec and kept_format(self.spec, each.name, each.value) for each in meant
+        )
