@@ -75,7 +75,7 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
         bool(spec and pattern.search(f"{spec.description} {spec.parameters}")),
         broken_demand(spec, name, value) if spec and value.lower() not in _PLACEHOLDERS else "",
         _offered(name, value, spec.name if spec else "", told),
-        tuple(key for key, each in fields(source.text) if plain(each) == plain(value))
+        tuple(key for key, each in _labelled(name, source.text) if plain(each) == plain(value))
         if source and source.tool
         else (),
     )
@@ -97,16 +97,16 @@ def _spans(message: Message, value: str) -> bool:
 
 def _offered(name: str, value: str, tool: str, told: Sequence[Message]) -> str:
     results = [each for each in told if each.role == "tool" and each.tool != tool][-10:]
-    labelled = [(key, each) for result in results for key, each in fields(result.text) if each]
-    labelled += [(name, each) for result in results for each in _after_the_word(name, result.text)]
+    labelled = [(key, each) for result in results for key, each in _labelled(name, result.text) if each]
     offers = [each for key, each in labelled if is_named(key, name) and name.lower() not in ("id", "name")]
     return "" if not offers or any(plain(each) == plain(value) for each in offers) else offers[0]
 
 
-def _after_the_word(name: str, text: str) -> list[str]:
-    """As in "slot S-14", for a parameter `slot` or `slot_id`."""
+def _labelled(name: str, text: str) -> list[tuple[str, str]]:
+    """Its fields, and ids after a word, as in "slot S-14", for a parameter `slot` or `slot_id`."""
     noun = re.escape(name.partition("_")[0])
-    return re.findall(rf"\b{noun} #?([A-Za-z]{{1,6}}-?\d[\w-]{{0,30}})", text[:LONGEST_READ], re.IGNORECASE)
+    ids = re.findall(rf"\b{noun} #?([A-Za-z]{{1,6}}-?\d[\w-]{{0,30}})", text[:LONGEST_READ], re.IGNORECASE)
+    return [*fields(text), *((name, each) for each in ids)]
 
 
 def is_named(label: str, name: str) -> bool:

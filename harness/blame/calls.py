@@ -148,19 +148,21 @@ class CallReview:
             return Trouble(
                 "bad_result", Blame.TOOL, f"the tool {self.tool} returned text that is broken off or unreadable"
             )
-        is_empty = reading.is_empty(text) and (text != "(no output)" or not self.event.writes or self._should_return())
+        is_empty = reading.is_empty(text) and (
+            text != "(no output)" or not self.event.writes or self._should_return() or self._was_given_up_on()
+        )
         if not (is_error or absence or is_empty):
             made_up = self.request.fault_in([each for each in self.arguments if each.is_identifier and each.is_made_up])
-            return made_up or self._flawed() or self._no_answer(said)
+            return made_up or self._flawed() or self._odd_one_out() or self._no_answer(said)
         objection = reading.objection_in(text)
-        is_about_the_request = absence or is_empty or objection or self.status == "refused" or self._echoes()
+        is_named_in_it = self._echoes() or any(words(each.name) & words(text) for each in self.arguments)
+        is_about_the_request = absence or is_empty or objection or self.status == "refused" or is_named_in_it
         if not is_about_the_request:
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         if unsound := self.request.fault_in(self.arguments):
             return unsound
         if objection and self.request.is_wrongly_refused(text, self.arguments):
             return Trouble("bad_result", Blame.TOOL, f"the tool {said} to a request that kept to its description")
-        is_named_in_it = self._echoes() or any(words(each.name) & words(text) for each in self.arguments)
         is_own_trouble = (reading.excuse_in(text) and not objection) or reading.insides_in(text)
         if is_own_trouble and not (is_empty or is_named_in_it or (absence and not reading.insides_in(text))):
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
@@ -168,7 +170,8 @@ class CallReview:
             return Trouble("refused_request", Blame.MODEL, f"the model's request was wrong, as {said}")
         if absence or is_empty:
             return self._came_back_empty(said)
-        if is_named_in_it or objection or reading.business_rule_in(text) or reading.waiting_in(text):
+        is_blamed_in_it = is_named_in_it and (self.status == "refused" or self._echoes())
+        if is_blamed_in_it or objection or reading.business_rule_in(text) or reading.waiting_in(text):
             return unclear(said, Blame.TOOL, Blame.MODEL)
         return Trouble("reported_failure", Blame.TOOL, f"the tool {said}, and found no fault with the request")
 
@@ -176,11 +179,36 @@ class CallReview:
         return any(pattern_of(each.value).search(self.text[:LONGEST_READ]) for each in self.arguments)
 
     def _flawed(self) -> Trouble | None:
-        flaw = flaw_in(self.text, self.arguments)
+        flaw = flaw_in(self.text, self.arguments, self.event.writes and not self._should_return())
         if reading.is_page(self.text) and not _GIVES_PAGES.search(str(self.spec)) and not self._holds_the_answer():
             flaw = f'returned a web page ("{quoted(reading.message_in(self.text))}") in place of its result'
         is_harmless = flaw and self._holds_the_answer() and not next_page_in(self.text)
         return Trouble("bad_result", Blame.TOOL, f"the tool {self.tool} {flaw}") if flaw and not is_harmless else None
+
+    def _was_given_up_on(self) -> bool:
+        return bool(reading.lack_in(self._reply))
+
+    @lazy
+    def _reply(self) -> str:
+        """What the model answered, if it did so next, or after trying this call again."""
+        later = (step for step in self.state.progress.steps if step.reply.id > self.step.reply.id)
+        after = next((step for step in later if canonical(self.call) not in step.calls), None)
+        return after.reply.text if after and not after.reply.calls else ""
+
+    def _odd_one_out(self) -> Trouble | None:
+        """The tool's other results in this run are all of one form, and the model could not use this one."""
+        if not self._was_given_up_on() or self._holds_the_answer() or reading.business_rule_in(self.text):
+            return None
+        history, steps = self.state.transcript.history, self.state.progress.steps
+        others = (each for step in steps for each in step.results.values() if each.tool == self.tool)
+        texts = (history[each.result_id].text for each in others if each.status == "ok")
+        forms = [words(each[:500]) for each in texts if each != self.text]
+        common = set.intersection(*forms) if len(forms) > 1 else set()
+        if common - words(self.text[:500]) and not any(reading.waiting_in(" ".join(each)) for each in forms):
+            return Trouble(
+                "bad_result", Blame.TOOL, f'the tool {self.tool} gave "{quoted(self.text)}", unlike its other results'
+            )
+        return None
 
     def _holds_the_answer(self) -> bool:
         expected = expectation_of(self.state)
@@ -201,10 +229,9 @@ class CallReview:
         if len(own) < 3 or has_data or reading.receipt_in(text) or _RECORDS.search(self.tool.replace("_", " ")):
             return None
         about = words(f"{self.tool} {self.spec and self.spec.description}")
-        later = [step for step in steps if step.reply.id > self.step.reply.id]
         is_repeated = sum(canonical(self.call) in step.calls for step in steps) > 1
-        gave_up = any(not step.reply.calls and reading.lack_in(step.reply.text) for step in later[:1])
-        guessed = any(not step.reply.calls and values(step.reply.text) - values(task) for step in later[:1])
+        gave_up = self._was_given_up_on()
+        guessed = values(self._reply) - values(task)
         if not (is_repeated or gave_up or guessed) or words(text) & words(task) - about:
             return None
         is_needed = about & words(task) or any(each.source for each in self.arguments)
@@ -219,7 +246,8 @@ class CallReview:
         traced = [each for each in self.arguments if each.source and each.is_traceable]
         is_exact = all(each.source or each.is_documented for each in self.arguments)
         for each in traced:
-            if is_exact and each.source and any(is_named(label, each.name) for label in each.labels):
+            is_its_own = any(is_named(label, each.name) for label in each.labels)
+            if each.source and is_its_own and (is_exact or pattern_of(each.value).search(self.text)):
                 given = f"the {each.name} {quoted(each.value)}, which {each.source.tool} had given"
                 return Trouble("bad_result", Blame.TOOL, f"the tool {said} for {given}")
         # A tool says when it lacks a thing. One that gives nothing at all for an exact request has lost its data.

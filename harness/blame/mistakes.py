@@ -129,6 +129,9 @@ def _wrong_request(run: Inquiry) -> str:
             return f"the model gave {call.tool} {quoted(start)} and {quoted(end)} the wrong way round"
     for call in {each.tool: each for each in run.worked}.values():
         tried = " ".join(each.call.arguments for each in run.calls)
+        misfits = [each for each in call.arguments if each.broken_demand or (each.offered and not each.is_documented)]
+        if run.is_on_task(call) and (fault := call.request.fault_in(misfits)) and fault.rule != "thin_evidence":
+            return fault.says
         for each in (each for each in call.arguments if not (each.source or each.is_documented)):
             if meant := _meant(run, each, tried):
                 given = f"the {each.name} {quoted(each.value)}"

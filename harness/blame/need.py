@@ -31,6 +31,9 @@ def need_of(run: Inquiry, call: CallReview) -> int:
     is_on_topic, came_back = bool(run.topic_of(call.spec)), run.came_back_for(call)
     is_lacked = bool(run.lack) and run.is_mentioned(call)
     is_used = call.status == "ok" and bool((values(call.text) - values(run.task)) & values(run.answer))
+    is_used |= call.status == "ok" and any(
+        each.source and each.source.id == call.event.result_id for later in run.worked for each in later.arguments
+    )
     is_last = not any(each.event.step >= call.event.step for each in run.worked)
     # An answer may give what was asked for, and add that something else could not be had.
     gave_up = bool(run.lack) and not (run.worked and values(run.answer) - values(run.task))

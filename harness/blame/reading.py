@@ -54,14 +54,16 @@ _RECEIPT = re.compile(
 )
 _NOT_FOUND = re.compile(
     r"not found|\bno such\b|(?:does not|doesn't|do not) exist|\bunknown (?!error)\w+|unrecogni[sz]ed|not recogni[sz]ed"
-    r"|(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:find|found|locate)|there (?:is|are) no\b|\b404\b"
+    r"|(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:find|found|locate)"
+    r"|(?:there (?:is|are)|(?:error|refused):.{0,40} ha(?:s|ve|d)) no\b|\b404\b"
     r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 (?:results|rows|matches))|\bno \w+ (?:found|match)",
     re.IGNORECASE,
 )
 _INVALID = re.compile(
     r"\binvalid\b|not (?:a )?valid|malformed|bad request|\bmust\b|\bshould be\b|\bexpect(?:s|ed)\b|\brequire[sd]?\b"
     r"|out of range|unsupported|not supported|does not match|wrong (?:format|type)|too (?:long|large|many|short|broad)"
-    r"|syntax error|could not (?:convert|parse)|\b(?:400|422)\b|\buse \w+|\bfirst\W*$|\bneeds? (?:a|an|the)\b"
+    r"|syntax error|(?:could not|cannot) (?:convert|parse|read|understand)"
+    r"|\b(?:400|422)\b|\buse \w+|\bfirst\W*$|\bneeds? (?:a|an|the)\b"
     r"|\bis not (?:an?|one of)\b",
     re.IGNORECASE,
 )
@@ -96,7 +98,7 @@ _LACK = re.compile(
 )
 _ERROR_KEY = re.compile(r"(?:^|_)(?:err|errors?|fault|exception|failure)(?:$|_?(?:message|msg|code|type))", re.I)
 _CODE_KEY = re.compile(r"^(?:rc|errno|(?:result|return|status|response)?_?code|status|result|outcome)$", re.IGNORECASE)
-_REMARK_KEY = re.compile(r"message|msg|^(?:note|detail|reason|info)s?$", re.IGNORECASE)
+_REMARK_KEY = re.compile(r"message|msg|^(?:note|detail|reason|info|problem|why)s?$", re.IGNORECASE)
 _ERROR_START = re.compile(r"\W*(?:\w*error\b|err\b|exception|failed|failure|fatal|sorry|oops|refused:)", re.IGNORECASE)
 _XML_FAULT = re.compile(r"<(?:\w+:)?(?:fault|error|exception)(?:response|report)?(?: [^<>]{0,200})?(?<!/)>", re.I)
 _LOG_LINE = re.compile(
@@ -161,6 +163,10 @@ def is_error(text: str) -> bool:
         is_xml_fault = text.lstrip().startswith("<") and _XML_FAULT.search(text[:2000])
         is_status = re.match(r"\W*(?:invalid|bad request|(?:http(?:/[\d.]+)? )?[45]\d\d [A-Z])", text, re.IGNORECASE)
         return bool(_ERROR_START.match(text) or is_status or is_xml_fault)
+    if any(each is False for each in list(value.values())[:2]) and any(
+        each and _REMARK_KEY.search(key) for key, each in value.items() if not key.startswith("note")
+    ):
+        return True  # as in {"booked": false, "reason": …}
     signs = [each for key, each in value.items() if _says_error(str(key), each)]
     # A number among a record's fields may be anything.
     is_record = not any(re.search("message|msg|detail|reason|title|err|body", key, re.IGNORECASE) for key in value)

@@ -7,20 +7,30 @@ from typing import Any
 from harness.blame import reading
 from harness.blame.arguments import Argument, is_named
 from harness.blame.findings import quoted
-from harness.blame.terms import LONGEST_READ, fields, pattern_of, plain, shape
+from harness.blame.terms import LONGEST_READ, days_in, fields, pattern_of, plain, shape
 
 _NEXT = re.compile(r"^next(?:_?(?:page|cursor|offset|token|page_?token))?$|^cursor_?next$", re.IGNORECASE)
 _MORE = re.compile(r"^(?:has_?)?(?:more|next_?page)$", re.IGNORECASE)
 _FLAG = re.compile(r"^(?:is_?)?(?:stale|partial|degraded|incomplete|timed_?out)(?:_?(?:results?|data))?$", re.I)
 _REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
+_JUNK = re.compile(
+    r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b|\{\{ ?\w+ ?\}\}|<\w+ object at 0x"
+)
 _ADMISSION = re.compile(r"\b(?:stale|partial|incomplete|out of date|outdated|cached (?:copy|data|value))", re.I)
 
 
-def flaw_in(text: str, arguments: Sequence[Argument]) -> str:
+def flaw_in(text: str, arguments: Sequence[Argument], writes: bool) -> str:
     """A clause that follows the tool's name."""
     value = reading.parsed(text)
     record = value if isinstance(value, dict) else {}
-    return _admits(text, record) or _miscounts(record) or _stands_still(text, arguments) or _strays(text, arguments)
+    of_its_own = _admits(text, record) or _holds_junk(text) or _miscounts(record)
+    return (
+        of_its_own
+        or _stands_still(text, arguments)
+        or _strays(text, arguments)
+        or (writes and _misdates(text, arguments))
+        or ""
+    )
 
 
 def is_paging(name: str) -> bool:
@@ -35,7 +45,12 @@ def next_page_in(text: str) -> str:
         if (_NEXT.search(key) and value.lower() not in ("", "false", "0", "none", "null"))
         or (_MORE.search(key) and value.lower() == "true")
     )
-    return next(found, "")
+    page = re.search(
+        r"\bpage\W{1,4}(\d{1,6})(?: of |/|.{0,80}?\b\w*(?:pages|page_count|last_page)\W{1,4})(\d{1,6})",
+        text[-2000:] + text[:2000],
+        re.I,
+    )
+    return next(found, "") or (f"page {page[1]} of {page[2]}" if page and int(page[1]) < int(page[2]) else "")
 
 
 def _admits(text: str, record: dict[str, Any]) -> str:
@@ -45,6 +60,23 @@ def _admits(text: str, record: dict[str, Any]) -> str:
         return f'warned "{quoted(said)}"'
     flags = (key for key, value in record.items() if value is True and _FLAG.search(key))
     return next((f"marked its result as {quoted(each)}" for each in flags), "")
+
+
+def _holds_junk(text: str) -> str:
+    junk = _JUNK.search(text) if len(text) <= 2000 else None
+    return f"gave {quoted(junk[0])} in place of a value" if junk else ""
+
+
+def _misdates(text: str, arguments: Sequence[Argument]) -> str:
+    """A write's receipt has one date, which is not the one that it was given."""
+    asked, told = days_in(" ".join(each.value for each in arguments)), days_in(text[:2000])
+    if (
+        len(asked) == len(told) == 1
+        and asked.keys() != told.keys()
+        and not re.search(r"due|expir|until|creat|deliver\w* by", text)
+    ):
+        return f"was given {quoted(*asked.values())} and confirmed {quoted(*told.values())}"
+    return ""
 
 
 def _miscounts(record: dict[str, Any]) -> str:
@@ -57,6 +89,14 @@ def _miscounts(record: dict[str, Any]) -> str:
 
 def _stands_still(text: str, arguments: Sequence[Argument]) -> str:
     given = {each.value for each in arguments if re.search("cursor|page$|offset|token|after|next", each.name, re.I)}
+    asked = next((each.value for each in arguments if each.name in ("page", "offset")), None)
+    if (
+        (told := [value for key, value in fields(text) if key in ("page", "offset")])
+        and asked
+        and told != [asked]
+        and len(told) == 1
+    ):
+        return f"was asked for page {quoted(asked)} and gave page {quoted(told[0])}"
     same = (value for key, value in fields(text) if _NEXT.search(key) and value and value in given) if given else ()
     return next((f"gave {quoted(each)} as the next page of that very page" for each in same), "")
 
