@@ -8,7 +8,7 @@ from harness.blame.descriptions import promised_fields
 from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import Inquiry
-from harness.blame.mistakes import asked_fields, mistake_in
+from harness.blame.mistakes import asked_fields, mistake_in, wrong_request_in
 from harness.blame.need import CERTAIN, doubtful_cuts, need_of, needed_call, needed_cuts
 from harness.blame.terms import (
     alike,
@@ -58,7 +58,8 @@ def missing_field(run: Inquiry) -> Finding | None:
         if not (call.spec and isinstance(reading.parsed(call.text), dict | list)):
             continue
         taken = words(" ".join(str(each.parameters) for each in run.state.start.tools if each != call.spec))
-        for name in promised_fields(call.spec):
+        tools = {each.name for each in run.state.start.tools}
+        for name in (each for each in promised_fields(call.spec) if each not in tools):
             if not re.search(rf'"{name}": ?(?! |null|"")', call.text) and (run.lack or words(name) & (wanted | taken)):
                 return Finding(
                     f"the result of {call.tool} lacks {quoted(name)}, which its description promises", call.event
@@ -102,7 +103,7 @@ def lacked_cut(run: Inquiry) -> Finding | None:
 
 
 def wrong_answer(run: Inquiry) -> Finding | None:
-    """The model is blamed for its mistake only once nothing else is in doubt."""
+    """The model is blamed only once nothing else is in doubt, unless it plainly asked for the wrong thing."""
     had_the_numbers = run.expected and follows_from(run.expected.text, run.sources) and len(run.expected.text) > 2
     for call in () if had_the_numbers else run.standing:
         if call.trouble and call.trouble.blame != Blame.MODEL and need_of(run, call):
@@ -110,7 +111,7 @@ def wrong_answer(run: Inquiry) -> Finding | None:
             run.doubt(Finding(call.trouble.says, call.event), *suspects)
     for cut in doubtful_cuts(run):
         run.doubt(Finding(f"{cut.how} cut {cut.name}", cut.by), Blame.HARNESS, Blame.MODEL)
-    says = mistake_in(run) if run.steps and not run.doubts else ""
+    says = (wrong_request_in(run) if run.doubts else mistake_in(run)) if run.steps else ""
     return Finding(says, run.steps[-1].asked) if says else None
 
 

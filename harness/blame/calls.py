@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.blame import reading
 from harness.blame.arguments import Argument, is_named, trace_arguments
-from harness.blame.descriptions import stated_seconds
+from harness.blame.descriptions import asks_for_polling, stated_seconds
 from harness.blame.expectation import expectation_of
 from harness.blame.findings import Trouble, quoted, unclear
 from harness.blame.requests import Request
@@ -25,6 +25,7 @@ _RECORDS = re.compile(r"\b(?:logs?|tickets?|incidents?|alerts?|e-?mails?|errors?
 _GIVES_PAGES = re.compile(
     r"\b(?:html|web\w*|url|page|site|browse\w*|render\w*|e-?mail|file|document)s?\b", re.IGNORECASE
 )
+_LOOKS_ISSUED = re.compile(r"[A-Za-z]{1,10}[-_]?\d{3,}")
 _WRONG_VALUE = ("KeyError", "LookupError", "IndexError", "ValueError", "FileNotFoundError", "StopIteration")
 
 
@@ -116,6 +117,9 @@ class CallReview:
                 says=f'the tool {self.tool} failed, saying "{quoted(said)}"'
             )
         said = self.text.partition(" failed with ")[2].partition("\nThe tool is not available")[0]
+        invented = [each for each in self.arguments if each.is_made_up and _LOOKS_ISSUED.fullmatch(each.value)]
+        if self.status == "error" and invented and not reading.unreachable_in(said):
+            return self.request.fault_in(invented) or own
         if self.status != "error" or not said or reading.failure_in(f"Error: {said}"):
             return own
         named = [each for each in self.arguments if pattern_of(each.value).search(said)]
@@ -180,6 +184,8 @@ class CallReview:
 
     def _flawed(self) -> Trouble | None:
         flaw = flaw_in(self.text, self.arguments, self.event.writes and not self._should_return())
+        if self.spec and asks_for_polling(self.spec) and reading.death_in(self.text):
+            flaw = f'said "{quoted(self.text)}" of the job that was waited for'
         if reading.is_page(self.text) and not _GIVES_PAGES.search(str(self.spec)) and not self._holds_the_answer():
             flaw = f'returned a web page ("{quoted(reading.message_in(self.text))}") in place of its result'
         is_harmless = flaw and self._holds_the_answer() and not next_page_in(self.text)

@@ -8,8 +8,7 @@ from harness.blame.calls import CallReview
 from harness.blame.descriptions import asks_for_polling, stated_seconds
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import RECENT_STEPS, Inquiry
-from harness.blame.results import is_paging
-from harness.blame.terms import terms, values, words
+from harness.blame.terms import days_in, terms, values, words
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ModelCalled
 from harness_telemetry.vocabulary import Blame, Reason
@@ -38,6 +37,9 @@ def slow_tool(run: Inquiry, is_expected: bool = False) -> Finding | None:
     slowest = max(run.calls, key=lambda each: each.event.seconds, default=None)
     if not slowest or slowest.event.seconds <= _deadline(run) / 2:
         return None
+    usual = [each.event.seconds for each in run.worked if each.tool == slowest.tool and each is not slowest]
+    if usual and slowest.event.seconds < 3 * max(usual):
+        return None  # it took about as long as it does
     stated = slowest.spec and stated_seconds(slowest.spec)
     if is_expected != bool(stated and stated * 1.2 >= slowest.event.seconds):
         return None
@@ -56,7 +58,7 @@ def waiting(run: Inquiry) -> Finding | None:
 def _waits(call: CallReview, task: str) -> bool:
     """A job that is running is waited for. An order that is pending is just an order."""
     if call.status not in ("ok", "refused") or (
-        call.trouble and call.trouble.rule in ("reported_failure", "made_up_argument")
+        call.trouble and call.trouble.rule in ("reported_failure", "bad_result", "made_up_argument")
     ):
         return False
     about = f"{call.tool.replace('_', ' ')} {call.spec.description if call.spec else ''} {call.text[:500]}"
@@ -179,14 +181,16 @@ def _strays(run: Inquiry, call: CallReview) -> str:
 
 
 def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -> bool:
-    """Its words differ from the earlier requests', but by nothing that the task or a result had given."""
-    before = " ".join(each.call.arguments for each in earlier)
-    given = " ".join(each.text for each in run.worked if each.event.step < call.event.step)
-    new = terms(call.call.arguments) - terms(before)
-    is_a_sweep = re.search(r"\b(?:each|every|all|through|between|week|month|total|many|any)\b|\d to ", run.task, re.I)
-    is_next = any(is_paging(each.name) or each.value.isdigit() for each in call.arguments if values(each.value) & new)
-    is_methodical = call.event.writes or is_next or (is_a_sweep and values(call.call.arguments))
-    return not is_methodical and not new & terms(f"{run.task} {given}")
+    """It tries other words or another day than before, which neither the task nor a result had given."""
+    new = terms(call.call.arguments) - terms(" ".join(each.call.arguments for each in earlier))
+    before = [each for each in run.worked if each.event.step < call.event.step]
+    if days_in(" ".join(new)):
+        is_a_sweep = re.search(r"\b(?:each|every|all|through|between|week|month|total|many|any)\b", run.task, re.I)
+        given = (each.text for each in before if each.tool != call.tool)
+        return not is_a_sweep and len(days_in(run.task)) == 1 and not new & terms(" ".join([run.task, *given]))
+    is_a_search = any(re.search("query|search|words|term|^q$", each.name) for each in call.arguments)
+    is_given = new & terms(" ".join([run.task, *(each.text for each in before)]))
+    return is_a_search and not values(call.call.arguments) and not is_given
 
 
 def _rephrases(call: CallReview, earlier: CallReview) -> bool:

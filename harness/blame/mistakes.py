@@ -46,7 +46,7 @@ def mistake_in(run: Inquiry) -> str:
     before_giving_up = (
         _skipped_item,
         _wrong_record,
-        _wrong_request,
+        wrong_request_in,
         _stopped_early,
         _skipped_tool,
         _unused_lead,
@@ -113,6 +113,8 @@ def _skipped_tool(run: Inquiry) -> str:
 def _had_the_means(run: Inquiry, spec: ToolSpec) -> bool:
     """A model that gave up may have lacked an id that this tool takes."""
     labels = [key for call in run.worked for key, value in fields(call.text) if value]
+    if len(run.worked) > 1 and run.worked[-1].text == run.worked[-2].text:
+        return False  # it asked again for something that it did not find there
     ids = [name for name in spec.parameters.get("required", ()) if names_a_thing(name)]
     return all(
         any(is_named(label, name) for label in labels) or (words(name) & words(run.task) and values(run.task))
@@ -120,7 +122,7 @@ def _had_the_means(run: Inquiry, spec: ToolSpec) -> bool:
     )
 
 
-def _wrong_request(run: Inquiry) -> str:
+def wrong_request_in(run: Inquiry) -> str:
     """The call worked, but it was not what the task had asked for."""
     for call in run.worked:
         given = {each.name.lower().partition("_")[0]: each.value for each in call.arguments}
@@ -129,7 +131,11 @@ def _wrong_request(run: Inquiry) -> str:
             return f"the model gave {call.tool} {quoted(start)} and {quoted(end)} the wrong way round"
     for call in {each.tool: each for each in run.worked}.values():
         tried = " ".join(each.call.arguments for each in run.calls)
-        misfits = [each for each in call.arguments if each.broken_demand or (each.offered and not each.is_documented)]
+        misfits = [
+            each
+            for each in call.arguments
+            if each.broken_demand or call.request.count_in_task(each) or (each.offered and not each.is_documented)
+        ]
         if run.is_on_task(call) and (fault := call.request.fault_in(misfits)) and fault.rule != "thin_evidence":
             return fault.says
         for each in (each for each in call.arguments if not (each.source or each.is_documented)):

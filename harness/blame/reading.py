@@ -35,7 +35,8 @@ _BROKEN = re.compile(
     r"|\b(?:sign|log) ?(?:in|on)\b(?: again| to continue| required| ?\|)|session has ended|\bora-\d{4,}|\bsqlstate\b"
     r"|\bat [\w.$<>]+ ?\([\w./]+:\d+|cannot read propert|undefined (?:method|index|is not)|\bpanic:"
     r"|\b(?:api|endpoint|version|v\d)\b[\w ./]{0,40}\b(?:retired|deprecated|discontinued|sunset|decommissioned)"
-    r"|(?:subscription|licen[cs]e key|trial|plan) (?:\w+ ){0,3}(?:expired|lapsed|ended)|not configured|read.only mode",
+    r"|(?:subscription|licen[cs]e key|trial|plan) (?:\w+ ){0,3}(?:expired|lapsed|ended)|not configured"
+    r"|read.only mode|\bis read.only",
     re.IGNORECASE,
 )
 # Weaker than those: a record may say the same, so it counts only in a text that holds no data.
@@ -56,7 +57,7 @@ _NOT_FOUND = re.compile(
     r"not found|\bno such\b|(?:does not|doesn't|do not) exist|\bunknown (?!error)\w+|unrecogni[sz]ed|not recogni[sz]ed"
     r"|(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:find|found|locate)"
     r"|(?:there (?:is|are)|(?:error|refused):.{0,40} ha(?:s|ve|d)) no\b|\b404\b"
-    r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 (?:results|rows|matches))|\bno \w+ (?:found|match)",
+    r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 [a-z]+s\b|0 \w+ match)|\bno \w+ (?:found|match)",
     re.IGNORECASE,
 )
 _INVALID = re.compile(
@@ -81,6 +82,12 @@ _BUSINESS = re.compile(
 _SYNTAX = re.compile(
     r"syntax|at position \d|unexpected (?:token|char)|unterminated|unbalanced|no such (?:column|table)", re.I
 )
+_DEAD = re.compile(
+    r"(?<!0 )(?<!no )\b(?:aborted|failed|died|dead|crashed|killed|stalled|stuck|errored|lost|abandoned|no heartbeat)\b"
+    r"(?!\W{1,4}(?:0|false|null))",
+    re.IGNORECASE,
+)
+_UNREACHABLE = re.compile(r"connect|timed? ?out|unavailable|unreachable|\b(?:50[234]|429|401)\b|\bdown\b|locked", re.I)
 _WAITING = re.compile(
     r"\b(?:pending|queued|running|processing|in.progress|not (?:yet )?(?:ready|finished|done|complete)|still \w+ing"
     r"|(?:prepar|build|provision|generat|render|wait|start|deploy)ing|under way|check (?:again|back)|please wait)\b"
@@ -147,6 +154,16 @@ def syntax_error_in(text: str) -> str:
     return _first(_SYNTAX, text[:LONGEST_MESSAGE])
 
 
+def death_in(text: str) -> str:
+    """That a job will never finish."""
+    return _first(_DEAD, text.replace("_", " ")) if len(text) <= LONGEST_MESSAGE else ""
+
+
+def unreachable_in(text: str) -> str:
+    """That no request would have got through, however sound."""
+    return _first(_UNREACHABLE, text[:LONGEST_MESSAGE])
+
+
 def waiting_in(text: str) -> str:
     return _first(_WAITING, text) if len(text) <= LONGEST_MESSAGE else ""
 
@@ -184,6 +201,10 @@ def is_empty(text: str) -> bool:
 
 def is_garbled(text: str) -> bool:
     broken_off = re.match(r'\s*(?:\[\s*)?\{\s*"', text) and not text.rstrip().endswith(("}", "]"))
+    *rows, last = [line.count(",") for line in text[:LONGEST_PAGE].splitlines()] or [0]
+    is_a_table = len(rows) > 1 and len(set(rows)) == 1 and rows[0] > 1 and len(text) < LONGEST_PAGE
+    if is_a_table and 0 < last < rows[0] and ", " not in text and "[Truncated" not in text:
+        return True
     sample = text[:2000]
     unreadable = len(re.findall(r"[\ufffd\x00-\x08\x0e-\x1a\x1c-\x1f]|\\x[0-9a-f]{2}|Ã.|â€", sample))
     return bool(broken_off) or unreadable > max(len(sample) / 50, 1) or text.startswith("[object Object]")

@@ -7,7 +7,8 @@ from harness.blame import reading
 from harness.blame.arguments import Argument, is_named
 from harness.blame.descriptions import kept_format
 from harness.blame.findings import Trouble, quoted, unclear
-from harness.blame.terms import LONGEST_READ, pattern_of, shape, values, words
+from harness.blame.results import is_paging
+from harness.blame.terms import LONGEST_READ, fields, pattern_of, shape, values, words
 from harness.state import State
 from harness_telemetry.messages import ToolSpec
 from harness_telemetry.vocabulary import Blame
@@ -33,6 +34,8 @@ class Request:
                 return Trouble(
                     "made_up_argument", Blame.MODEL, f"{given}, which appears nowhere before step {self.step}"
                 )
+            if meant := self.count_in_task(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
             if each.offered and (each.is_traceable or shape(each.offered) != shape(each.value)):
                 return Trouble(
                     "wrong_argument", Blame.MODEL, f"{given}, where an earlier result has {quoted(each.offered)}"
@@ -44,6 +47,17 @@ class Request:
             if other := self._other_kind_in_task(each):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, which the task calls a {quoted(other)}")
         return None
+
+    def count_in_task(self, argument: Argument) -> str:
+        """Such as "5 days" or "week 11", if the argument of that name is another number, and no call had this one."""
+        if not argument.value.isdigit() or is_paging(argument.name):
+            return ""
+        noun, transcript = re.escape(argument.name.removesuffix("s")), self.state.transcript
+        told = re.findall(rf"\b(\d+ {noun}s?\b|{noun} \d+\b(?![-./:]\d))", transcript.task.text[:LONGEST_READ], re.I)
+        tried = (
+            value for call in transcript.calls.values() for key, value in fields(call.arguments) if key == argument.name
+        )
+        return told[0] if len(told) == 1 and not values(told[0]) & set(tried) else ""
 
     def _unused_id(self) -> str:
         ids = re.findall(r"\b[A-Z]{1,6}-?\d{2,}\b", self.state.transcript.task.text[:LONGEST_READ])

@@ -16,7 +16,9 @@ _REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
 _JUNK = re.compile(
     r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b|\{\{ ?\w+ ?\}\}|<\w+ object at 0x"
 )
-_ADMISSION = re.compile(r"\b(?:stale|partial|incomplete|out of date|outdated|cached (?:copy|data|value))", re.I)
+_ADMISSION = re.compile(
+    r"\b(?:stale|partial|incomplete|out of date|outdated|exceeded|blocked|cached (?:copy|data|value))", re.I
+)
 
 
 def flaw_in(text: str, arguments: Sequence[Argument], writes: bool) -> str:

@@ -254,6 +254,7 @@ async def test_a_wait_that_the_task_asks_for_is_no_loop(serve, agent_on, says):
 
 async def test_a_request_that_swaps_the_tasks_ends_is_the_models(serve, agent_on):
     def fare(origin: str, destination: str):
+        """Price a journey."""
         return {"fare": 31}
 
     provider = serve(call("fare", {"origin": "Turku", "destination": "Oulu"}), "It is 31.")
