@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.agent import Agent
+    from harness.control.graders import RunView
     from harness.errors import ToolError, UsageError
     from harness.evals.scores import score
     from harness.model.model import Model
@@ -20,12 +21,14 @@ if TYPE_CHECKING:
     from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 __all__ = [
-    "Agent", "Blame", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result", "Tool",
+    "Agent", "Blame", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result", "RunView",
+    "Tool",
     "ToolContext", "ToolError", "Usage", "UsageError", "Variant", "score", "setup_telemetry", "tool",
 ]  # fmt: skip
 
 _HOMES = {
     "harness.agent": ("Agent",),
+    "harness.control.graders": ("RunView",),
     "harness.errors": ("ToolError", "UsageError"),
     "harness.evals.scores": ("score",),
     "harness.model.model": ("Model",),

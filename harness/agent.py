@@ -8,7 +8,9 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from harness.control.graders import OutputType, function_grader
+from harness.control.functions import function_grader
+from harness.control.graders import Grader
+from harness.control.output_type import OutputType
 from harness.errors import ToolError, UsageError
 from harness.model.model import Model
 from harness.result import Result
@@ -63,7 +65,7 @@ class Agent:
         variant: VariantName | Mapping[Any, float] = "default",
         name: str = "agent",
         output_type: Any = None,
-        checks: Iterable[Callable[[Any], Any]] = (),
+        checks: Iterable[Callable[..., Any]] = (),
         fallback_model: Model | None = None,
         tracer_provider: TracerProvider | None = None,
         registry: CollectorRegistry | None = None,
@@ -88,7 +90,7 @@ class Agent:
             clean("\n\n".join(filter(None, [instructions, output.instruction if output else ""]))),
             tuple(clean(str(each)) for each in constraints),
             by_name(offered),
-            (*([output.grader] if output else []), *(function_grader(each, "check", output) for each in checks)),
+            (*([output.grader] if output else []), *(_check(each, output) for each in checks)),
             output,
             fallback_model,
             servers,
@@ -139,7 +141,11 @@ class Agent:
                 raise RuntimeError(last[0].note)  # the cause without its quotations, since this goes on a span
             if result.pending:
                 raise ToolError(f"{result.cause} It is run {result.run_id}.")
-            return result.output if result.outcome == Outcome.SUCCESS else f"[{result.cause}]\n{result.output}"
+            return (
+                result.output
+                if result.outcome in (Outcome.SUCCESS, Outcome.UNGRADED)
+                else f"[{result.cause}]\n{result.output}"
+            )
 
         deadline = max(each.deadline_seconds or 86_400 for each in self._router.weights)
         usual: Options = {
@@ -170,6 +176,11 @@ class Agent:
 def router_of(agent: Agent) -> Router:
     """The one door from an agent to the runtime. It is no attribute, so that users do not come to rely on it."""
     return agent._router
+
+
+def _check(function: Callable[..., Any], output: OutputType | None) -> Grader:
+    parse = output.parse if output else str
+    return function_grader(function, "check", lambda given: parse(given.answer), lambda given: given.run)
 
 
 def _listed(given: Any) -> tuple[Any, ...]:

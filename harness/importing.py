@@ -1,12 +1,15 @@
 """Importing users' own code: a file or a module."""
 
+import hashlib
 import importlib
 import importlib.util
+import inspect
 import sys
 import traceback
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from harness.errors import UsageError
 
@@ -69,3 +72,19 @@ def _explain(error: BaseException) -> str:
     frames = (frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>")
     where = next((f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in frames), "")
     return f"{what.rstrip('. ')}{where}."
+
+
+def code_digest(function: Any) -> str:
+    """The whole file, since a function's constants and helpers lie around it."""
+    while isinstance(function, partial):
+        function = function.func
+    return file_digest(getattr(inspect.getmodule(function), "__file__", None)) if function else ""
+
+
+@cache
+def file_digest(path: str | None) -> str:
+    return (
+        hashlib.sha256(repr((Path(path).read_bytes(),)).encode()).hexdigest()[:16]
+        if path and Path(path).is_file()
+        else ""
+    )

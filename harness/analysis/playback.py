@@ -4,10 +4,10 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from harness.context.reader import READER
-from harness.control.graders import PASS, Grader, Submission, Verdict
+from harness.control.graders import Grader, Submission, Verdict
 from harness.model.failures import ModelFailure
 from harness.model.model import Model
 from harness.model.reply import FIGURES, Reply
@@ -67,7 +67,8 @@ class Playback:
         async def grade(submission: Submission) -> Verdict:
             if not left or left[0].status == "cancelled":
                 raise self.interruption()
-            return Verdict("fail", reason) if (reason := left.popleft().detail) else PASS
+            recorded = left.popleft()
+            return Verdict(cast(Any, recorded.status), recorded.detail, recorded.value)
 
         return Grader(source, name, grade)
 

@@ -1,6 +1,7 @@
 """Checks an answer, and sends it back a bounded number of times."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from harness.control.graders import PASS, Grader, Submission, Verdict
 from harness.model.tokens import Counter
@@ -9,32 +10,41 @@ from harness.variant import Variant
 from harness_telemetry.events import Checked
 from harness_telemetry.recorder import Recorder
 from harness_telemetry.redaction import clean
+from harness_telemetry.vocabulary import MODEL_MISTAKES
 
 
 async def _used_a_tool(submission: Submission) -> Verdict:
-    used = any(each.attempts for step in submission.state.progress.steps for each in step.results.values())
+    used = any(each.status not in (*MODEL_MISTAKES, "denied", "skipped") for each in submission.run.calls)
     return PASS if used else Verdict("fail", "It was given without using a tool. Call a tool first.")
 
 
 REQUIRE_TOOL = Grader("require_tool", "require_tool", _used_a_tool)
 
 
-async def first_failed_check(
-    submission: Submission, graders: Sequence[Grader], variant: Variant, recorder: Recorder, counter: Counter
-) -> Checked | None:
-    """If the event has a message, the answer went back to the model."""
-    state = submission.state
-    for grader in (REQUIRE_TOOL, *graders) if variant.require_tool and state.start.tools else graders:
-        with recorder.scope(Checked(source=grader.source, check=grader.name)) as event:
-            verdict = await grader.grade(submission)
-            event.status, event.detail = verdict.status, clean(verdict.reason)
-            if verdict.status == "fail":
-                event.error, event.note = "check_failed", f"The answer failed the check {grader.name}."
-                if _may_try_again(state, variant, grader):
-                    text = f"[Your answer was not accepted. {event.detail[:4000]}\nTry again.]"
-                    event.messages = (counter.note(text, state),)
-                return event
-    return None
+@dataclass(slots=True)
+class Checker:
+    state: State
+    variant: Variant
+    recorder: Recorder
+    counter: Counter
+
+    async def objection(self, submission: Submission, graders: Sequence[Grader]) -> Checked | None:
+        """The first failure, or else the first error. If it has a message, the answer went back to the model."""
+        errors = []
+        for grader in graders:
+            with self.recorder.scope(Checked(source=grader.source, check=grader.name, version=grader.version)) as event:
+                verdict = await grader.grade(submission)
+                event.status, event.detail, event.value = verdict.status, clean(verdict.reason), verdict.value
+                if verdict.status == "error":
+                    event.error, event.note = "check_error", f"The check {grader.name} could not grade the answer."
+                    errors.append(event)
+                elif verdict.status == "fail":
+                    event.error, event.note = "check_failed", f"The answer failed the check {grader.name}."
+                    if _may_try_again(self.state, self.variant, grader):
+                        text = f"[Your answer was not accepted. {event.detail[:4000]}\nTry again.]"
+                        event.messages = (self.counter.note(text, self.state),)
+                    return event
+        return next(iter(errors), None)
 
 
 def _may_try_again(state: State, variant: Variant, grader: Grader) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from harness.blame import diagnose
 from harness.state import State
+from harness_telemetry.events import Checked
 from harness_telemetry.redaction import sentence
 from harness_telemetry.vocabulary import CAPPED, Blame, Outcome, Reason
 
@@ -30,6 +31,13 @@ def answered(state: State, answer: str, is_checked: bool) -> Ending:
     if was_cut_off or (state.progress.faults and not is_checked):
         return blamed(state, Outcome.PARTIAL, Reason.ANSWERED, answer)
     return Ending(Outcome.SUCCESS, Reason.ANSWERED, output=answer)
+
+
+def ungraded(error: Checked, answer: str) -> Ending:
+    detail = sentence(f"{error.note.rstrip('.')}: {error.detail.rstrip('.')}.")
+    return Ending(
+        Outcome.UNGRADED, Reason.CHECK_ERROR, cause=error.note, evidence=error.seq, output=answer, detail=detail
+    )
 
 
 def paused(tools: list[str]) -> Ending:

@@ -1,56 +1,49 @@
 """Grades an answer by its row of a suite. The row is recorded with the run, so a fork is graded in the same way."""
 
-import inspect
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from harness.control.functions import function_grader
+from harness.control.graders import Grader
 from harness.errors import UsageError
-from harness.importing import load_attribute
-
-GRADERS = ("equals", "contains", "regex", "check")
+from harness.importing import code_digest, load_attribute
 
 SuiteRow = dict[str, Any]
-Grade = Callable[[str], Any]
 
 
-def grade_of(row: SuiteRow) -> Grade | None:
-    match [name for name in GRADERS if name in row]:
-        case []:
-            return None
-        case ["check"]:
-            return _users_own(row)
-        case [kind]:
-            return _matcher(kind, row[kind])
-        case several:
-            raise UsageError(f"it has {' and '.join(several)}, and a task takes at most one of them.")
+def graders_of(row: SuiteRow) -> tuple[Grader, ...]:
+    """Raises UsageError if one cannot be made."""
+    return tuple(build(row) for column, build in BUILDERS.items() if column in row)
 
 
-def _users_own(row: SuiteRow) -> Grade:
+def _users_own(row: SuiteRow) -> Grader:
     check = load_attribute(row["check"])
     if not callable(check):
         raise UsageError(f"the check {row['check']} is not a function.")
-    parameters = inspect.signature(check).parameters.values()
-    needed = sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
-    if needed > 2 or not parameters:
-        raise UsageError(f"the check {row['check']} must take the answer, or the answer and the row.")
-
-    def grade(answer: str) -> Any:
-        return check(answer, dict(row)) if needed == 2 else check(answer)
-
-    grade.__name__, grade.__module__ = getattr(check, "__name__", "check"), check.__module__
-    return grade
+    grader = function_grader(check, "grade", lambda given: given.answer, lambda _: dict(row), lambda given: given.run)
+    return replace(grader, version=code_digest(check))
 
 
-def _matcher(kind: str, expected: str) -> Grade:
+def _matcher(kind: str, row: SuiteRow) -> Grader:
+    expected = row[kind]
     try:
         pattern = re.compile(expected if kind == "regex" else re.escape(expected))
     except (re.error, RecursionError, OverflowError) as error:
         raise UsageError(f"the regex is not valid: {error}.") from None
 
-    def grade(answer: str) -> bool | str:
+    def matches(answer: str) -> bool | str:
         found = (pattern.fullmatch if kind == "equals" else pattern.search)(answer.strip())
         return bool(found) or f"Expected: {kind} {expected!r}."
 
-    grade.__name__ = kind
-    return grade
+    return replace(function_grader(matches, "grade", lambda given: given.answer), name=kind, function=None)
+
+
+# By the column that asks for each, the cheapest first.
+BUILDERS: dict[str, Callable[[SuiteRow], Grader]] = {
+    **{kind: partial(_matcher, kind) for kind in ("equals", "contains", "regex")},
+    "check": _users_own,
+}
+GRADERS = tuple(BUILDERS)

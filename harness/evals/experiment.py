@@ -2,12 +2,11 @@
 
 import asyncio
 import hashlib
-import inspect
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from harness.agent import Agent, router_of
@@ -15,10 +14,14 @@ from harness.errors import UsageError
 from harness.evals.faults import Faults
 from harness.evals.suite import Case
 from harness.evals.trials import Trial, trials_of
+from harness.importing import code_digest, file_digest
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import new_job
+from harness.runtime.resume import reopen
 from harness.runtime.runner import run_job
+from harness.runtime.start import claim
 from harness.variant import Variant
+from harness_telemetry.events import Checked, Started
 from harness_telemetry.journal import Journal, JournalError, RunRow
 from harness_telemetry.journal.endings import DIED
 from harness_telemetry.vocabulary import Blame, Outcome
@@ -34,6 +37,7 @@ class _Slot:
     repeat: int
     run_id: str
     finished: RunRow | None = None
+    needs_grade: bool = False  # the journal has its answer, and no verdict that still holds
 
 
 class Experiment:
@@ -57,12 +61,18 @@ class Experiment:
             faults.check_tools(config.tools)
         self._journal: Journal = journal
         self._faults, self._name = faults, name
-        self._digest = _digest(_identity(config), _file_digest(agents_file), faults, name)
+        self._digest = _digest(_identity(config), file_digest(agents_file), faults, name)
         self._slots = list(self._plan(agent, cases, variants, repeats))
         self._has_answered = any(_was_answered(each.finished) for each in self._slots)
         for slot in self._slots:
-            if slot.finished and slot.finished.blame == Blame.SYSTEM and (retries_outages or not self._has_answered):
+            if (
+                _has_verdict(slot.finished)
+                and slot.finished
+                and slot.finished.blame == Blame.SYSTEM
+                and (retries_outages or not self._has_answered)
+            ):
                 slot.run_id, slot.finished = _next_attempt(slot.run_id), None
+        self._find_ungraded()
         self.size, self.reused = len(self._slots), self.finished
 
     @property
@@ -70,7 +80,22 @@ class Experiment:
         return sum(bool(each.finished) for each in self._slots)
 
     async def run(self, concurrency: int, launch: dict[str, Any] | None, on_run: Callable[[], None]) -> list[Trial]:
-        waiting, outages = (each for each in self._slots if not each.finished), 0
+        await self._work_through(
+            [each for each in self._slots if each.needs_grade or not each.finished], concurrency, launch, on_run
+        )
+        # Once more, in case a grader's outage is over by now.
+        await self._work_through([each for each in self._slots if each.needs_grade], concurrency, launch, lambda: None)
+        return trials_of(self._journal, [(each.case.id, each.finished) for each in self._slots if each.finished])
+
+    def grader_errors(self) -> list[str]:
+        """What the graders of a few ungraded runs said."""
+        ungraded = islice((each for each in self._slots if each.needs_grade), 20)
+        return list(dict.fromkeys(each.finished.cause for each in ungraded if each.finished))[:3]
+
+    async def _work_through(
+        self, slots: list[_Slot], concurrency: int, launch: dict[str, Any] | None, on_run: Callable[[], None]
+    ) -> None:
+        waiting, outages = iter(slots), 0
 
         async def work() -> None:
             nonlocal outages
@@ -88,7 +113,21 @@ class Experiment:
                     workers.create_task(work())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-        return trials_of(self._journal, [(each.case.id, each.finished) for each in self._slots if each.finished])
+
+    def _find_ungraded(self) -> None:
+        slots = {each.run_id: each for each in self._slots if each.finished}
+        graded_by: dict[str, dict[str, str]] = {}
+        for run_id, event in self._journal.facts_of(list(slots), (Started.KIND, Checked.KIND)):
+            if isinstance(event, Started):
+                graded_by[run_id] = {}
+            elif isinstance(event, Checked) and event.source == "grade":
+                graded_by[run_id][event.check] = event.version
+        for run_id, slot in slots.items():
+            graders = slot.config.graded(slot.case.row).graders if graded_by[run_id] else ()
+            is_stale = any(graded_by[run_id].get(each.name, each.version) != each.version for each in graders)
+            slot.needs_grade = bool(slot.finished and not slot.finished.forgotten) and (
+                is_stale or not _has_verdict(slot.finished)
+            )
 
     def _plan(self, agent: Agent, cases: Sequence[Case], variants: Sequence[Variant], repeats: int) -> Iterator[_Slot]:
         """Interleaved, and shuffled, so that neither the time of day nor a warm cache favours a variant."""
@@ -96,9 +135,7 @@ class Experiment:
         dice = random.Random(0)
         for repeat in range(1, repeats + 1):
             for case in dice.sample(cases, len(cases)):
-                of_task = _digest(
-                    self._digest, sorted(case.row.items()), _code(case.grade if "check" in case.row else None), repeat
-                )
+                of_task = _digest(self._digest, sorted(case.row.items()), "", repeat)
                 for config in dice.sample(configs, len(configs)):
                     run_id = f"{_digest(of_task, config.variant.name, config.variant.fingerprint)}-1"
                     yield _Slot(case, config, repeat, *self._latest_attempt(run_id))
@@ -110,9 +147,13 @@ class Experiment:
             latest, run_id = found, _next_attempt(run_id)
         if latest and latest.alive:
             raise UsageError(f"Another process is at work on this comparison, with run {latest.run_id}.")
-        if latest and latest.outcome not in ("", Outcome.CANCELLED) and latest.cause != DIED:
+        if latest and (not _was_interrupted(latest) or self._was_being_graded(latest)):
             return latest.run_id, latest
         return run_id, None
+
+    def _was_being_graded(self, run: RunRow) -> bool:
+        checks = (each for _, each in self._journal.facts_of([run.run_id], [Checked.KIND]))
+        return not run.forgotten and any(isinstance(each, Checked) and each.source == "grade" for each in checks)
 
     async def _run_slot(self, slot: _Slot, launch: dict[str, Any] | None) -> RunRow:
         case, config = slot.case, slot.config
@@ -121,16 +162,29 @@ class Experiment:
         tags = {"task": case.id[:200], "repeat": slot.repeat, "experiment": self._name, "faults": bool(self._faults)}
         job = new_job(case.task, run_id=slot.run_id, tags={key: value for key, value in tags.items() if value})
         job.origin, job.launch, job.case = "experiment", launch, case.row
-        await run_job(config, job)
+        if slot.needs_grade and slot.finished:  # a run that has its answer goes straight to its graders
+            reopening = partial(reopen, slot.config, self._journal, slot.finished)
+            await run_job(slot.config, *await claim(reopening, None))
+        else:
+            await run_job(config, job)
         row = self._journal.get(slot.run_id)
         if not (row and row.outcome):
             raise JournalError(f"The journal did not take run {slot.run_id}, so the comparison stopped.")
+        slot.needs_grade = row.outcome == Outcome.UNGRADED
         return row
 
 
 def _next_attempt(run_id: str) -> str:
     digest, _, attempt = run_id.partition("-")
     return f"{digest}-{int(attempt) + 1}"
+
+
+def _was_interrupted(run: RunRow) -> bool:
+    return run.outcome in ("", Outcome.CANCELLED) or run.cause == DIED
+
+
+def _has_verdict(run: RunRow | None) -> bool:
+    return run is not None and run.outcome != Outcome.UNGRADED and not _was_interrupted(run)
 
 
 def _was_answered(run: RunRow | None) -> bool:
@@ -145,20 +199,8 @@ def _identity(config: AgentConfig) -> list[Any]:
     specs = [each.spec for each in config.tools.values()]
     servers = [(each.name, each.command, each.args, each.url, each.tools) for each in config.mcp_servers]
     rules = [each.options.get("fails") for each in config.tools.values()] + [each.fails for each in config.mcp_servers]
-    code = [*map(_code, functions), *(_code(each) if callable(each) else each for each in rules if each)]
+    code = [*map(code_digest, functions), *(code_digest(each) if callable(each) else each for each in rules if each)]
     return [config.name, config.instructions, config.constraints, models, specs, servers, code]
-
-
-def _code(function: Any) -> str:
-    """The whole file, since a function's constants and helpers lie around it."""
-    while isinstance(function, partial):
-        function = function.func
-    return _file_digest(getattr(inspect.getmodule(function), "__file__", None)) if function else ""
-
-
-@cache
-def _file_digest(path: str | None) -> str:
-    return _digest(Path(path).read_bytes()) if path and Path(path).is_file() else ""
 
 
 def _digest(*parts: Any) -> str:

@@ -11,7 +11,8 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from harness.control.suite_graders import GRADERS, Grade, SuiteRow, grade_of
+from harness.control.graders import Grader
+from harness.control.suite_graders import GRADERS, SuiteRow, graders_of
 from harness.errors import UsageError
 from harness.files import read_text
 from harness.runtime.job import LONGEST_TASK
@@ -28,7 +29,7 @@ class Case:
     id: str
     task: str
     row: SuiteRow
-    grade: Grade | None
+    graders: tuple[Grader, ...]
 
 
 def read_suite(path: Path) -> list[Case]:
@@ -121,11 +122,11 @@ def _case(cells: list[tuple[str, Any]]) -> Case:
     if len(own["task"]) > LONGEST_TASK:
         raise UsageError(f"the task is longer than {LONGEST_TASK:,} characters.")
     row = {name: value for name, value in (row | own).items() if value not in ("", None)}
-    if not (grade := grade_of(row)):
+    if not (graders := graders_of(row)):
         for name in row:
             if get_close_matches(name, _MEANT_TO_GRADE, cutoff=0.75):
                 raise UsageError(f"{name!r} would grade nothing. Call it one of: {', '.join(GRADERS)}.")
-    return Case(row["id"], row["task"], row, grade)
+    return Case(row["id"], row["task"], row, graders)
 
 
 def _text(name: str, value: Any) -> str:

@@ -8,8 +8,9 @@ from typing import Self
 from msgspec import structs
 
 from harness.context.inject import guide
-from harness.control.graders import Grader, OutputType, function_grader
-from harness.control.suite_graders import SuiteRow, grade_of
+from harness.control.graders import Grader
+from harness.control.output_type import OutputType
+from harness.control.suite_graders import SuiteRow, graders_of
 from harness.model.model import Model
 from harness.model.tokens import Counter
 from harness.model.wires.chat import wire_tool
@@ -56,9 +57,8 @@ class AgentConfig:
         self.sinks.metrics.declare(Labels(self.name, self.variant.name, "live"), self.tools)
 
     def graded(self, case: SuiteRow | None) -> Self:
-        """With the grader that a suite's row asks for. Raises UsageError if that cannot be loaded."""
-        grade = case and grade_of(case)
-        return replace(self, graders=(*self.graders, function_grader(grade, "grade"))) if grade else self
+        """With the graders that a suite's row asks for. Raises UsageError if one cannot be loaded."""
+        return replace(self, graders=(*self.graders, *graders_of(case))) if case else self
 
     def start(self, counter: Counter) -> Started:
         if counter not in self._starts:

@@ -5,9 +5,9 @@ import asyncio
 from harness.context.manager import ContextExhausted, ContextManager
 from harness.context.reader import READER
 from harness.control import ending
-from harness.control.checks import first_failed_check
+from harness.control.checks import REQUIRE_TOOL, Checker
 from harness.control.ending import Ending
-from harness.control.graders import Submission
+from harness.control.graders import RunView, Submission
 from harness.control.limits import digest, reached_limit, wrap_up
 from harness.control.recovery import Recovery
 from harness.control.reflect import reflect_if_due
@@ -39,7 +39,7 @@ class Loop:
         self.caller = ModelCaller(*models, state, variant, recorder, counter, backoff, job.stream, job.on_text)
         self.context = ContextManager(state, variant, recorder, self.caller)
         self.recovery = Recovery(state, recorder, self.context, self.caller)
-        tools = config.callable_tools
+        self.checker, tools = Checker(state, variant, recorder, counter), config.callable_tools
         self.executor = ToolExecutor(state, variant, recorder, counter, backoff, self.budgets[0], tools, self._call)
 
     async def run(self) -> Ending:
@@ -48,7 +48,7 @@ class Loop:
         try:
             async with asyncio.timeout(variant.deadline_seconds) as deadline:
                 self.backoff.deadline = deadline.when()
-                stop = await self._take_steps()
+                stop = await self._take_steps(deadline)
         except TimeoutError:
             stop = Reason.TIMEOUT
         except ModelFailure:
@@ -62,7 +62,7 @@ class Loop:
         await self.executor.note_late_results(waits=stop != Reason.TIMEOUT)
         return ending.blamed(state, Outcome.PARTIAL, stop, output)
 
-    async def _take_steps(self) -> Ending | Reason:
+    async def _take_steps(self, deadline: asyncio.Timeout) -> Ending | Reason:
         state, variant, recorder = self.state, self.variant, self.recorder
         self._offer_reader()
         self.executor.refuse_redacted_calls()
@@ -82,16 +82,23 @@ class Loop:
                         return ending.paused(undecided)
                     await self.executor.execute()
                     warn_if_stuck(state, variant, recorder, self.counter)
-                elif end := await self._check(state.progress.answer.text):
+                elif end := await self._check(state.progress.answer.text, deadline):
                     return end
 
-    async def _check(self, answer: str) -> Ending | None:
+    async def _check(self, answer: str, deadline: asyncio.Timeout) -> Ending | None:
         """None if the answer went back to the model."""
-        submission, graders = Submission(answer, self.state), self.config.graders
-        failed = await first_failed_check(submission, graders, self.variant, self.recorder, self.counter)
+        state, graders = self.state, self.config.graders
+        submission = Submission(answer, RunView.of(state, self.job.run_id, self.job.deps, self.job.user))
+        own = [REQUIRE_TOOL] if self.variant.require_tool and state.start.tools else []
+        failed = await self.checker.objection(submission, own + [each for each in graders if each.source != "grade"])
+        if not (failed and failed.status == "fail") and (
+            grades := [each for each in graders if each.source == "grade"]
+        ):
+            deadline.reschedule(None)  # the time that a suite takes to grade is not the agent's
+            failed = await self.checker.objection(submission, grades) or failed
+        if failed and (failed.messages or failed.status == "error"):
+            return None if failed.messages else ending.ungraded(failed, answer)
         is_checked = any(each.source in ("check", "grade") for each in graders)
-        if failed and failed.messages:
-            return None
         if failed or (self.state.progress.faults and not is_checked):
             await self.executor.note_late_results()
         if not failed:

@@ -78,7 +78,7 @@ async def _wait_for_journal(recorder: Recorder, job: Job, seconds: float | None)
 
 def result_of(config: AgentConfig | None, run_id: str, trace_id: str, ended: Ended) -> Result:
     result = Result.of(run_id, trace_id, ended)
-    if config and config.output and result.reason == Reason.ANSWERED:
+    if config and config.output and result.reason in (Reason.ANSWERED, Reason.CHECK_ERROR):
         return replace(result, output=config.output.parse(result.output))
     return result
 

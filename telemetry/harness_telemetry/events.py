@@ -315,6 +315,7 @@ class Checked(Event):
     source: str = ""
     status: str = ""
     check: str = ""
+    version: str = ""  # of the grader's code or model
     value: float | None = None
     detail: str = ""  # the check's own words, which may quote the answer
 

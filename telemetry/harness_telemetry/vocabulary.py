@@ -10,6 +10,7 @@ class Outcome(StrEnum):
     FAILURE = "failure"
     CANCELLED = "cancelled"
     PAUSED = "paused"
+    UNGRADED = "ungraded"
 
 
 class Reason(StrEnum):
@@ -21,6 +22,7 @@ class Reason(StrEnum):
     CONTEXT_EXHAUSTED = "context_exhausted"
     MODEL_ERROR = "model_error"
     CHECK_FAILED = "check_failed"
+    CHECK_ERROR = "check_error"
     INVALID_OUTPUT = "invalid_output"
     CANCELLED = "cancelled"
     APPROVAL = "approval"

@@ -31,7 +31,7 @@ def compare(
     fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit with 1 if a variant is worse.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find out whether a variant is really better, on a suite or on live traffic."""
+    """Evaluate an agent on a suite, or find out whether a variant is really better, there or on live traffic."""
     if (suite is None) == (since is None):
         raise UsageError("Give a suite to run, or --since 24h to compare live runs, but not both.")
     if since and (ablate or faults or repeats > 1):
@@ -56,4 +56,8 @@ def compare(
         print_report(report, out, as_json)
     finally:  # a pipe that closes early, as into `head`, must not cost the files
         write_files(report, trials, settings.trace_link, html, csv)
-    leave(int(fail_if_worse and any(each.verdict == "worse" for each in report.comparisons)))
+    if fail_if_worse and any(each.verdict == "worse" for each in report.comparisons):
+        leave(1)
+    if fail_if_worse and (any(each.errors for each in report.variants) or len(report.variants) < 2):
+        raise UsageError("--fail-if-worse cannot say: it needs two variants, and a grade for every run.")
+    leave(0)

@@ -52,10 +52,15 @@ def on_suite(settings: Settings, suite: Path, plan: Plan) -> tuple[Report, list[
     title = f"{suite.name}: {count(len(cases), 'task')}, {count(plan.repeats, 'run')} of each, on {agent.model.name}"
     report = build_report(title, [each.name for each in variants], trials, plan.repeats, settings.trace_link)
     report.faults = list(map(str, faults.fault)) if faults else []
-    if ungraded := sum(not each.grade for each in cases):
+    if ungraded := sum(not each.graders for each in cases):
         report.notes.append(
             f"For {count(ungraded, 'task')} without a check, success only means that the model answered."
         )
+    if errors := sum(each.errors for each in report.variants):
+        report.notes.append(
+            f"{count(errors, 'run')} could not be graded. The same command grades them again, without running them."
+        )
+        report.notes += experiment.grader_errors()
     if experiment.reused:
         report.notes.append(f"{count(experiment.reused, 'finished run')} reused; --experiment NAME begins anew.")
     if outages := sum(each.outages for each in report.variants):
@@ -90,9 +95,8 @@ def _variants(plan: Plan, own: Variant, max_steps: int | None) -> list[Variant]:
             raise UsageError(f"Two different variants are named {each.name}. Set another name in one of the files.")
         each = each.replace(name=f"{each.name[:90]}.{place}") if each.name in named else each
         named[each.name] = each
-    if len(named) < 2:
-        lack = f"{given[0].name} has no mechanism to switch off" if plan.ablate else "give --variant twice, or --ablate"
-        raise UsageError(f"A comparison needs two variants: {lack}.")
+    if plan.ablate and len(named) < 2:
+        raise UsageError(f"{given[0].name} has no mechanism to switch off.")
     return list(named.values())
 
 

@@ -74,7 +74,7 @@ INSTRUMENTS = {
 }
 
 TOOL_STATUSES = ("ok", "refused", "invalid_arguments", *TOOL_FAULTS)
-_BLAMELESS = (Reason.CANCELLED, Reason.APPROVAL)
+_BLAMELESS = (Reason.CANCELLED, Reason.APPROVAL, Reason.CHECK_ERROR)
 _BLAMES = [blame for blame in Blame if blame != Blame.NONE]
 
 # These start at 0, because Prometheus cannot see the increase of a series that is born above it.
