@@ -21,9 +21,8 @@ if TYPE_CHECKING:
     from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 __all__ = [
-    "Agent", "Blame", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result", "RunView",
-    "Tool",
-    "ToolContext", "ToolError", "Usage", "UsageError", "Variant", "score", "setup_telemetry", "tool",
+    "Agent", "Blame", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result",
+    "RunView", "Tool", "ToolContext", "ToolError", "Usage", "UsageError", "Variant", "score", "setup_telemetry", "tool",
 ]  # fmt: skip
 
 _HOMES = {

@@ -52,7 +52,10 @@ def verdict_of(value: Any, answer: str) -> Verdict:
         return _of_score(float(value))
     if isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], int | float):
         return _with_reason(verdict_of(value[0], answer), value[1])
-    read = value.get if isinstance(value, Mapping) else lambda name: getattr(value, name, None)
+
+    def read(name: str) -> Any:
+        return value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+
     passed = next((each for each in map(read, _PASSED) if isinstance(each, bool)), None)
     score = float(read("score")) if isinstance(read("score"), Real) else None
     if passed is not None or (score is not None and isinstance(value, Mapping)):

@@ -24,7 +24,8 @@ class Summary:
     fingerprints: list[str]
     runs: int
     successes: int
-    success_rate: float
+    errors: int  # runs whose grader failed, which count nowhere else
+    success_rate: float | None  # if any run has a grade
     interval: Interval
     pass_k: float | None
     steps: float
@@ -90,14 +91,17 @@ class Report:
 
 def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repeats: int, link: Link) -> Report:
     """The first name is the baseline. With `repeats` of 0 the trials are live traffic, and unpaired."""
-    by_variant = {name: [each for each in trials if each.run.variant == name] for name in names}
+    errors = Counter(each.run.variant for each in trials if each.is_ungraded)
+    by_variant = {
+        name: [each for each in trials if each.run.variant == name and not each.is_ungraded] for name in names
+    }
     comparisons = _compare(by_variant, bool(repeats))
     if any(each.is_outage for each in trials):
         spared = {name: [each for each in own if not each.is_outage] for name, own in by_variant.items()}
         without = {each.variant: each for each in _compare(spared, bool(repeats))}
         for each in comparisons:
             each.without_outages = without.get(each.variant)
-    summaries = [_summary(name, own, repeats) for name, own in by_variant.items()]
+    summaries = [_summary(name, own, repeats, errors[name]) for name, own in by_variant.items()]
     flips = [flip for name in names[1:] if repeats for flip in _flips(by_variant[name], by_variant[names[0]], link)]
     changed = [each.name for each in summaries if len(each.fingerprints) > 1]
     notes = [f"{name} changed its values, instructions, model or tools in that time." for name in changed]
@@ -119,34 +123,40 @@ def _share(trials: Iterable[Trial]) -> float:
     return fmean(each.success for each in trials)
 
 
+def _mean(figures: Iterable[float]) -> float:
+    return fmean(list(figures) or [0])
+
+
 def _fingerprints(trials: list[Trial]) -> list[str]:
     """One that only begins another is no change: an older release hashed the variant alone, and some runs have none."""
     found = sorted({each.run.fingerprint for each in trials} - {""})
     return [each for each, following in pairwise([*found, ""]) if not following.startswith(each)]
 
 
-def _summary(name: str, trials: list[Trial], repeats: int) -> Summary:
+def _summary(name: str, trials: list[Trial], repeats: int, errors: int) -> Summary:
     clusters, successes = _clusters(trials), sum(each.success for each in trials)
-    rate, read = Rate.of(clusters), sum(each.input_tokens for each in trials if each.cached_tokens is not None)
+    rate = Rate.of(clusters) if trials else None
+    read = sum(each.input_tokens for each in trials if each.cached_tokens is not None)
     costs = [each.run.cost for each in trials if each.run.tokens or each.run.cost]
     is_priced = costs and None not in costs
-    median, p95 = np.percentile([each.seconds for each in trials], [50, 95])
+    median, p95 = np.percentile([each.seconds for each in trials] or [0], [50, 95])
     return Summary(
         name=name,
         fingerprints=_fingerprints(trials),
         runs=len(trials),
         successes=successes,
-        success_rate=rate.share,
-        interval=rate.interval,
+        errors=errors,
+        success_rate=rate.share if rate else None,
+        interval=rate.interval if rate else (0, 1),
         pass_k=pass_every_time(clusters, repeats) if repeats else None,
-        steps=fmean(each.run.steps for each in trials),
-        tokens=fmean(each.run.tokens for each in trials),
+        steps=_mean(each.run.steps for each in trials),
+        tokens=_mean(each.run.tokens for each in trials),
         cached_share=sum(each.cached_tokens or 0 for each in trials) / read if read else None,
         cost_per_success=sum(filter(None, costs)) / successes if is_priced and successes else None,
         median_seconds=float(median),
         p95_seconds=float(p95),
-        trims=fmean(each.trims for each in trials),
-        retries=fmean(each.retries for each in trials),
+        trims=_mean(each.trims for each in trials),
+        retries=_mean(each.retries for each in trials),
         outages=sum(each.is_outage for each in trials),
         failures_by_blame=dict(Counter(each.run.blame for each in trials if not each.success).most_common()),
         scored=sum(bool(each.scores) for each in trials),
@@ -199,7 +209,7 @@ def _flips(new: list[Trial], old: list[Trial], link: Link) -> list[Flip]:
 
     before, flips = _grouped(old), []
     for task, after in _grouped(new).items():
-        if change := _share(after) - _share(before[task]):
+        if task in before and (change := _share(after) - _share(before[task])):
             names = after[0].run.variant, before[task][0].run.variant
             flips.append(Flip(task, *names, change, side(after, change > 0), side(before[task], change < 0)))
     return sorted(flips, key=lambda each: (each.change, each.task))

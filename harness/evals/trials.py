@@ -26,6 +26,10 @@ class Trial:
     def is_outage(self) -> bool:
         return self.run.blame == Blame.SYSTEM
 
+    @property
+    def is_ungraded(self) -> bool:
+        return self.run.outcome == Outcome.UNGRADED
+
     def fold(self, event: Event) -> None:
         self.trims += isinstance(event, Reduction)
         self.retries += isinstance(event, Retried)
