@@ -16,6 +16,7 @@ from harness.model.model import Model
 from harness.result import Result
 from harness.runtime.approve import decide
 from harness.runtime.config import AgentConfig
+from harness.runtime.history import History
 from harness.runtime.job import Tags, new_job
 from harness.runtime.resume import resume, stored_row
 from harness.runtime.router import Router, VariantName, weights_of
@@ -44,6 +45,7 @@ class RunOptions(ResumeOptions, total=False):
     user: str | None
     tags: Tags | None
     conversation: str | None
+    history: History | None
 
 
 class Agent:

@@ -42,6 +42,22 @@ def absolute(source: str, suffix: str = ".py") -> str:
     return str(Path(source).expanduser().resolve()) if _is_file(source, suffix) else source
 
 
+def folder_of(reference: str, beside: Path) -> Path:
+    """Where the code that a file refers to lies: in the working folder if it is there, and else beside that file."""
+    source = reference.rpartition(":")[0]
+    names = [source] if _is_file(source) else [source.partition(".")[0] + ending for ending in ("", ".py")]
+    return Path.cwd() if any(not Path(each).is_absolute() and Path(each).exists() for each in names) else beside
+
+
+def within(folder: str | None, reference: str) -> str:
+    """The reference as seen from that folder. On a machine without the folder, it stays as it is."""
+    source, _, name = reference.rpartition(":")
+    if not (folder and Path(folder).is_dir()):
+        return reference
+    search_folder(Path(folder))
+    return f"{Path(folder, source)}:{name}" if _is_file(source) and Path(folder, source).is_file() else reference
+
+
 def search_folder(folder: Path) -> None:
     # Last, so that a user's email.py or calendar.py does not replace a module that the harness has yet to import.
     if str(folder) not in sys.path:

@@ -38,7 +38,7 @@ def test_the_files_load():
 
     assert Variant.load(saved("mine.toml", "variants", "toml")).stuck == "cycles"
     assert read_faults(saved("faults.toml", "comparing", "toml")).fault[0].tool == "part"
-    assert read_suite(saved("suite.csv", "comparing", "csv"))[0].id == "parcel"
+    assert read_suite(saved("suite.csv", "suites", "csv")).cases[0].task == "Who carries order 1042?"
     saved("harness.toml", "command-line", "toml")
     assert Settings.load().tools == ("tools.py",)
 

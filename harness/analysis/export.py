@@ -13,6 +13,7 @@ from harness.errors import UsageError
 from harness.files import read_text
 from harness.runtime.job import checked_id
 from harness.state import State
+from harness.state.suite_row import READING
 from harness_telemetry.events import EVENTS, FORMAT, Event, Started
 from harness_telemetry.journal import Journal, RunRow
 from harness_telemetry.journal.transfer import add_runs
@@ -96,4 +97,6 @@ def _impersonal_event(event: Event) -> Event:
     if not isinstance(event, Started):
         return event
     case = {name: value for name, value in (event.case or {}).items() if name != "check"}
+    if READING in case:
+        case[READING] = {name: value for name, value in dict(case[READING]).items() if name != "folder"}
     return replace(event, user="", tags=(), conversation="", launch=None, case=case or None)

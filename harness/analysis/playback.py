@@ -117,7 +117,7 @@ class PlaybackCounter(Counter):
             if isinstance(event, ModelCalled):
                 messages += filter(None, (*event.prompt, event.reply))
             elif isinstance(event, kinds.Started):
-                messages += filter(None, [event.system])
+                messages += filter(None, [event.system, *event.history])
                 self._known[json.dumps(list(map(wire_tool, event.tools)), ensure_ascii=False)] = event.tool_tokens
             elif isinstance(event, kinds.Trimmed) and event.reader:
                 self._known[json.dumps(wire_tool(READER))] = event.reader_tokens

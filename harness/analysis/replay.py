@@ -66,7 +66,9 @@ class _Segment:
         point = StartingPoint(row.labels, None, State.of(self._before), bool(task), start.resumed, None, edit, counter)
         result = None
         with suppress(Halt):
-            result = await run_job(self._config(row, variant), Job(task, row.run_id, True), point)
+            result = await run_job(
+                self._config(row, variant), Job(task, row.run_id, True, history=start.history), point
+            )
         if self._found:
             return self._found
         if self._next and self._next.event.status != "cancelled":

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from harness.blame.terms import pattern_of
 from harness.state import State
+from harness.state.suite_row import reading_of
 
 _EXPECTED = re.compile(
     r"(?:expected|should (?:be|say|have been|mention)|must (?:mention|say|contain|include)"
@@ -25,7 +26,8 @@ def expectation_of(state: State) -> Expectation | None:
     """From the suite's row, or from words such as "expected 42" in a check's or a score's reason."""
     row, rejection = state.start.case or {}, state.progress.rejection
     if not rejection or rejection.source in ("grade", "score"):
-        if text := next((str(row[name]) for name in _COLUMNS if name in row), ""):
+        answers = [each[1][0] for each in reading_of(row).get("grades", ()) if each[0] == "answer"]
+        if text := next(iter(answers + [str(row[name]) for name in _COLUMNS if name in row]), ""):
             return Expectation(text, pattern_of(text))
         # A pattern that was written for a short answer is not run over long results, where it might never end.
         if literal := re.fullmatch(

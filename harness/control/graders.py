@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from harness.blame.reading import parsed
 from harness.state import State
+from harness.state.suite_row import values_of
 from harness_telemetry.lazy import lazy
 
 
@@ -25,13 +26,13 @@ class RunView:
     user: str
     task: str
     deps: Any
-    row: dict[str, Any]  # of the suite, if the run is of one
+    row: dict[str, Any]  # of the suite, if the run is of one, with numbers as numbers
     _state: State = field(repr=False)
 
     @classmethod
     def of(cls, state: State, run_id: str, deps: Any = None, user: str | None = None) -> Self:
         user = state.start.user if user is None else user
-        return cls(run_id, user, state.transcript.task.text, deps, dict(state.start.case or {}), state)
+        return cls(run_id, user, state.transcript.task.text, deps, values_of(state.start.case), state)
 
     @lazy
     def calls(self) -> list[CallView]:

@@ -16,7 +16,6 @@ from harness.evals.suite import Case
 from harness.evals.trials import Trial, trials_of
 from harness.importing import code_digest, file_digest
 from harness.runtime.config import AgentConfig
-from harness.runtime.job import new_job
 from harness.runtime.resume import reopen
 from harness.runtime.runner import run_job
 from harness.runtime.start import claim
@@ -160,8 +159,8 @@ class Experiment:
         if self._faults:
             config = self._faults.inject(config, f"{case.id}/{slot.repeat}")
         tags = {"task": case.id[:200], "repeat": slot.repeat, "experiment": self._name, "faults": bool(self._faults)}
-        job = new_job(case.task, run_id=slot.run_id, tags={key: value for key, value in tags.items() if value})
-        job.origin, job.launch, job.case = "experiment", launch, case.row
+        job = case.job(run_id=slot.run_id, tags={key: value for key, value in tags.items() if value})
+        job.origin, job.launch = "experiment", launch
         if slot.needs_grade and slot.finished:  # a run that has its answer goes straight to its graders
             reopening = partial(reopen, slot.config, self._journal, slot.finished)
             await run_job(slot.config, *await claim(reopening, None))

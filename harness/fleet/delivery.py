@@ -10,6 +10,7 @@ from harness.control.ending import Ending
 from harness.fleet.workflow import Order
 from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
+from harness.runtime.history import read_history
 from harness.runtime.job import Job
 from harness.runtime.resume import reopen, stored_result
 from harness.runtime.router import Router
@@ -57,6 +58,7 @@ class Delivery:
     def _open(self) -> tuple[AgentConfig, Job, StartingPoint] | Result:
         order, journal = self.order, self.journal
         job = Job(order.task, order.run_id, True, order.user, tuple(order.tags), case=order.case)
+        job.history = read_history(order.history)
         config = self.router.route(job)
         config.graded(job.case)
         if not (row := journal.get(order.run_id)):

@@ -16,7 +16,9 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from harness.errors import UsageError
 from harness.fleet.workflow import Order, Receipt, TaskWorkflow
+from harness.model.wires.chat import wire_message
 from harness.result import Result
+from harness.runtime.history import History
 from harness.runtime.job import Job, Tags, new_job
 from harness.state.usage import Usage
 from harness_telemetry.otlp.propagation import submitting
@@ -46,9 +48,17 @@ class TaskQueue:
                 f"Temporal does not answer at {address}. Start it, or give --temporal HOST:PORT."
             ) from error
 
-    async def submit(self, task: str, *, run_id: str | None = None, user: str | None = None, tags: Tags = ()) -> str:
+    async def submit(
+        self,
+        task: str,
+        *,
+        run_id: str | None = None,
+        user: str | None = None,
+        tags: Tags = (),
+        history: History | None = None,
+    ) -> str:
         """Returns the run's id. A task whose id was submitted before is not run again."""
-        order = order_of(new_job(task, run_id=run_id, user=user, tags=tags))
+        order = order_of(new_job(task, run_id=run_id, user=user, tags=tags, history=history))
         await self.start(order)
         return order.run_id
 
@@ -89,7 +99,9 @@ class TaskQueue:
 
 
 def order_of(job: Job) -> Order:
-    order = Order(job.run_id, job.task, job.user, list(job.tags), job.case)
+    order = Order(
+        job.run_id, job.task, job.user, list(job.tags), job.case, history=list(map(wire_message, job.history))
+    )
     if len(json.dumps(asdict(order))) > LARGEST_ORDER:
         raise UsageError(f"A queued task can be at most {LARGEST_ORDER:,} bytes as JSON. Let a tool read the rest.")
     return order

@@ -26,6 +26,7 @@ class Order:
     case: dict[str, Any] | None = None
     trace: dict[str, str] = field(default_factory=dict)
     outages: int = 0
+    history: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass

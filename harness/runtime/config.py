@@ -10,11 +10,12 @@ from msgspec import structs
 from harness.context.inject import guide
 from harness.control.graders import Grader
 from harness.control.output_type import OutputType
-from harness.control.suite_graders import SuiteRow, graders_of
+from harness.control.suite_graders import graders_of
 from harness.model.model import Model
 from harness.model.tokens import Counter
 from harness.model.wires.chat import wire_tool
 from harness.runtime.fingerprint import digest
+from harness.state.suite_row import SuiteRow
 from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
 from harness.variant import Variant
@@ -64,6 +65,13 @@ class AgentConfig:
         if counter not in self._starts:
             self._starts[counter] = self._start(counter)
         return structs.replace(self._starts[counter], window=self.model.window_under(self.variant))
+
+    def start_with(self, instructions: str, counter: Counter) -> Started:
+        """For a run that brings its own instructions. They are part of its task, so the fingerprint stays."""
+        if self.output and self.output.instruction not in instructions:
+            instructions = f"{instructions}\n\n{self.output.instruction}"
+        event = replace(self, instructions=instructions).start(counter)
+        return structs.replace(event, fingerprint=self.fingerprint, own_instructions=True)
 
     @lazy
     def _starts(self) -> dict[Counter, Started]:

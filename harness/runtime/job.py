@@ -3,13 +3,17 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness.errors import UsageError
+from harness.runtime.history import History, read_history
 from harness.state import State
+from harness.state.suite_row import SuiteRow, reading_of
 from harness.tools.context import ActiveCall, current_call
 from harness_telemetry.events import Event
+from harness_telemetry.messages import Message
 from harness_telemetry.redaction import clean
 
 LONGEST_TASK = 10_000_000  # characters
@@ -35,9 +39,19 @@ class Job:
     on_event: Callable[[Event], Any] | None = None
     on_text: Callable[[str], None] | None = None
     launch: dict[str, Any] | None = None
-    case: dict[str, Any] | None = None
+    case: SuiteRow | None = None
+    history: tuple[Message, ...] = ()
     is_final: Callable[[Any], bool] = lambda ending: True  # a queue may go on after some endings
     caller: ActiveCall | None = field(default_factory=current_call.get)
+
+    def __post_init__(self) -> None:
+        if self.deps is None and self.case:
+            self.deps = deepcopy(reading_of(self.case).get("deps"))  # so that no run sees what another did to it
+
+    @property
+    def instructions(self) -> str | None:
+        """Those that stand in for the agent's."""
+        return self.history[0].text if self.history and self.history[0].role == "system" else None
 
 
 def new_job(
@@ -47,6 +61,7 @@ def new_job(
     user: str | None = None,
     tags: Tags | None = None,
     conversation: str | None = None,
+    history: History | None = None,
     **others: Any,
 ) -> Job:
     if not isinstance(task, str) or not task.strip():
@@ -60,14 +75,17 @@ def new_job(
         label("user", user) or (caller.user if (caller := current_call.get()) else ""),
         _tags(tags or ()),
         "" if conversation is None else checked_id("conversation's name", conversation),
+        history=read_history(history),
         **others,
     )
 
 
 def job_of(run_id: str, state: State) -> Job:
-    """The job that a recorded run was given."""
+    """The job that a recorded run was given, but for the turns of its history, which the state holds."""
     start, task = state.start, state.transcript.task.text
-    return Job(task, run_id, True, start.user, start.tags, start.conversation, launch=start.launch, case=start.case)
+    job = Job(task, run_id, True, start.user, start.tags, start.conversation, launch=start.launch, case=start.case)
+    job.history = (Message("system", start.instructions),) if start.own_instructions else ()
+    return job
 
 
 def new_id() -> str:

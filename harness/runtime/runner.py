@@ -14,6 +14,7 @@ from harness.model.tokenizer import counter_for
 from harness.model.tokens import Counter
 from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
+from harness.runtime.history import numbered
 from harness.runtime.job import Job
 from harness.runtime.listener import Listener
 from harness.runtime.loop import Loop
@@ -21,7 +22,7 @@ from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, start_run
 from harness.state import State
 from harness.tools.context import ActiveCall
 from harness.tools.mcp.toolbox import StartFailure, Toolbox
-from harness_telemetry.events import Ended, Event, ModelCalled, Started, Terminated
+from harness_telemetry.events import Ended, Event, ModelCalled, Terminated
 from harness_telemetry.journal import JournalError
 from harness_telemetry.recorder import Recorder
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
@@ -49,7 +50,7 @@ async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = N
                 try:
                     config = await _with_mcp_tools(config, toolbox)
                 finally:
-                    _record_start(config.start(counter), job, start, recorder, counter, root)
+                    _record_start(config, job, start, recorder, counter, root)
                 end = await Loop(config, job, state, recorder, counter).run()
             except Exception as error:
                 end = _broken(job, error)
@@ -107,15 +108,16 @@ def _broken(job: Job, error: Exception) -> Ending:
 
 
 def _record_start(
-    event: Started, job: Job, start: StartingPoint, recorder: Recorder, counter: Counter, root: Ended
+    config: AgentConfig, job: Job, start: StartingPoint, recorder: Recorder, counter: Counter, root: Ended
 ) -> None:
+    event = config.start(counter) if job.instructions is None else config.start_with(job.instructions, counter)
     event.trace_id, event.caller_id, event.resumed = recorder.trace_id, root.parent_id, start.resumed
     event.user, event.tags, event.conversation = job.user, job.tags, job.conversation
     event.launch, event.case = job.launch, job.case
     if start.has_new_task:
-        event.messages = (
-            counter.new_message("user", job.task, id=start.state.transcript.id_of_next_task, kind="task"),
-        )
+        first_id = start.state.transcript.id_of_next_task
+        event.history = numbered(job.history, first_id, counter)
+        event.messages = (counter.new_message("user", job.task, id=first_id + len(event.history), kind="task"),)
     recorder.record(event)
     if start.first_event:
         recorder.record(copy(start.first_event))

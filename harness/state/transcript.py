@@ -77,6 +77,8 @@ class Transcript:
         if (offer := self._offer_of_reader) and offer.reader and not self.spec(offer.reader.name):
             self.tools, fixed = (*self.tools, offer.reader), fixed + offer.reader_tokens  # old notices still name it
         self.tokens = fixed + sum(message.tokens for message in self._context.values())
+        for message in event.history:
+            self._add(message)
 
     def _edit(self, event: Edited) -> None:
         for message in event.messages:

@@ -51,7 +51,7 @@ class Started(Event):
     KIND = "start"
     HAS_SPAN = False
     COUNTER = "harness_tasks_started_total"
-    CONTENT = (*Event.CONTENT, "system", "guide", "tools", "constraints", *PERSONAL, "launch", "case")
+    CONTENT = (*Event.CONTENT, "system", "guide", "tools", "constraints", *PERSONAL, "launch", "case", "history")
 
     trace_id: str = ""
     caller_id: str = ""  # the span that the root nests under
@@ -72,6 +72,8 @@ class Started(Event):
     conversation: str = ""
     launch: dict[str, Any] | None = None  # the command line's settings, which never hold a key
     case: dict[str, Any] | None = None  # the suite's row, so that a fork is graded as the run was
+    history: tuple[Message, ...] = ()  # the turns that the caller says came before the task
+    own_instructions: bool = False  # the caller's history gave them, in place of the agent's
 
     @property
     def has_task(self) -> bool:

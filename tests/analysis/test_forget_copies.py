@@ -45,7 +45,7 @@ async def test_runs_of_a_case_go_with_each_user_who_had_its_task(each_database, 
     cases(output=(path := Path("cases.jsonl")))
     written = path.read_text().replace(PRIVATE, f"{PRIVATE}, please" if is_edited else PRIVATE)
     path.write_text(written + json.dumps({"id": "by-hand", "task": "A task of the suite's author."}))
-    await Experiment(saying("Done."), read_suite(path), [Variant()]).run(1, None, lambda: None)
+    await Experiment(saying("Done."), read_suite(path).cases, [Variant()]).run(1, None, lambda: None)
     for job in _jobs(None, path, "queued", None, []):
         await run_job(config, job)
         await fork(config, Point.before_step(find_run(job.run_id), 1), f"fork-of-{job.run_id}", {})
@@ -61,7 +61,7 @@ async def test_runs_of_a_case_go_with_each_user_who_had_its_task(each_database, 
 async def test_a_suites_row_that_only_has_a_runs_id_is_kept():
     await saying("Done.").run(PRIVATE, user="ann", run_id="1")
     (path := Path("suite.csv")).write_text("id,task\n1,Add 2 and 2.\n")
-    await Experiment(saying("4"), read_suite(path), [Variant()]).run(1, None, lambda: None)
+    await Experiment(saying("4"), read_suite(path).cases, [Variant()]).run(1, None, lambda: None)
     forget(user="ann")
     assert len(kept()) == 1
 

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import signal
 import subprocess
 import uuid
@@ -141,6 +142,17 @@ async def test_a_paused_run_holds_no_worker_and_a_suite_is_graded(worker, serve)
     assert harness("approve", "s-a").status == 0
     assert (await (await worker.connect()).result("s-a")).outcome == "success"
     assert [each.cause for each in events("s-a", "dequeue")] == ["submit", "approval"]
+
+
+async def test_a_queued_task_keeps_its_history_and_its_answer(worker, serve):
+    worker(provider := serve("It is 4."))
+    talk = [("system", "Be brief."), ("user", "Hi."), ("assistant", "Hello."), ("user", "2+2?")]
+    messages = [{"role": role, "content": text} for role, text in talk]
+    Path("suite.json").write_text(json.dumps([{"chat": messages, "ideal": each} for each in (4, 5)]))
+    results = harness("submit", "suite.json", "--task-column", "chat", "--wait", "--json").json
+    assert [each["reason"] for each in results] == ["answered", "check_failed"]
+    first, *turns = provider.requests[0]["messages"]
+    assert (first["content"].startswith("Be brief."), turns) == (True, messages[1:])
 
 
 async def test_sigterm_drains_and_hands_over_what_is_left(worker, serve):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from harness.cli import suite_options as flags
 from harness.cli.options import AsJson, with_agent_options
 from harness.cli.terminal import reserve_stdout
 from harness.errors import UsageError
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 @with_agent_options
 def compare(
     settings: "Settings",
-    suite: Annotated[Path | None, Argument(metavar="[SUITE]", help="Tasks, as JSON Lines or CSV.")] = None,
+    suite: Annotated[Path | None, Argument(metavar="[SUITE]", help="Tasks, as CSV, JSON Lines, JSON or YAML.")] = None,
     variant: Annotated[list[str] | None, Option(metavar="NAME|FILE", help="Repeat it; the baseline first.")] = None,
     repeats: Annotated[int, Option(min=1, max=1000, metavar="K", help="Runs of each task under each variant.")] = 1,
     concurrency: Annotated[int, Option(min=1, max=1000, metavar="N", help="Runs at once.")] = 4,
@@ -29,6 +30,12 @@ def compare(
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")] = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write a row for each run.")] = None,
     fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit with 1 if a variant is worse.")] = False,
+    task_column: flags.TaskColumn = None,
+    answer_column: flags.AnswerColumn = None,
+    calls_column: flags.CallsColumn = None,
+    judge_column: flags.JudgeColumn = None,
+    id_column: flags.IdColumn = None,
+    ignore_column: flags.IgnoreColumn = None,
     as_json: AsJson = False,
 ) -> None:
     """Evaluate an agent on a suite, or find out whether a variant is really better, there or on live traffic."""
@@ -46,10 +53,12 @@ def compare(
     from harness.cli.evaluate.experiment import Plan, on_suite, on_traffic
     from harness.cli.evaluate.report import print_report, write_files
     from harness.cli.foreground import leave
+    from harness.evals.columns import Columns
 
+    columns = Columns(task_column, answer_column, calls_column, judge_column, id_column, tuple(ignore_column or ()))
     if suite:
         plan = Plan(variant or [], repeats, concurrency, ablate, faults, experiment, retry_outages)
-        report, trials = on_suite(settings, suite, plan)
+        report, trials = on_suite(settings, suite, plan, columns)
     else:
         report, trials = on_traffic(settings, since or "", variant or [], by_score)
     try:

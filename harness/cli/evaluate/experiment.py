@@ -14,6 +14,7 @@ from harness.cli.terminal import complain, console
 from harness.display.events import count
 from harness.errors import UsageError
 from harness.evals.ablation import ablations
+from harness.evals.columns import Columns
 from harness.evals.experiment import Experiment
 from harness.evals.faults import read_faults
 from harness.evals.report import Report, build_report
@@ -39,10 +40,10 @@ class Plan:
     retries_outages: bool
 
 
-def on_suite(settings: Settings, suite: Path, plan: Plan) -> tuple[Report, list[Trial]]:
+def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> tuple[Report, list[Trial]]:
     search_folder(Path.cwd())
     search_folder(suite.resolve().parent)
-    cases, faults = read_suite(suite), read_faults(plan.faults) if plan.faults else None
+    (cases, notes), faults = read_suite(suite, columns), read_faults(plan.faults) if plan.faults else None
     agent = build_agent(settings)
     variants = _variants(plan, agent.variant, settings.max_steps)
     file = load_module(settings.agent.rpartition(":")[0]).__file__ if settings.agent else None
@@ -52,6 +53,7 @@ def on_suite(settings: Settings, suite: Path, plan: Plan) -> tuple[Report, list[
     title = f"{suite.name}: {count(len(cases), 'task')}, {count(plan.repeats, 'run')} of each, on {agent.model.name}"
     report = build_report(title, [each.name for each in variants], trials, plan.repeats, settings.trace_link)
     report.faults = list(map(str, faults.fault)) if faults else []
+    report.notes += notes
     if ungraded := sum(not each.graders for each in cases):
         report.notes.append(
             f"For {count(ungraded, 'task')} without a check, success only means that the model answered."

@@ -41,9 +41,13 @@ def fork(
     point = Point.before_step(stored, step)
     config, launch = rebuild(stored, settings)
     edits = from_flags(point.editable(), task, result, message or [])
+    start = stored.start
+    keeps_own = start.own_instructions and settings.instructions in (None, (start.launch or {}).get("instructions"))
     if edit:
-        instructions, edits = in_editor(config.instructions, point.editable(), edits)
-        if instructions != config.instructions:
+        shown = start.instructions if keeps_own else config.instructions
+        instructions, edits = in_editor(shown, point.editable(), edits)
+        if instructions != shown:
+            keeps_own = False
             config, launch = replace(config, instructions=instructions), launch | {"instructions": instructions}
     if done := writes_after(point):
         complain(f"Warning: this fork may repeat a write: {', '.join(dict.fromkeys(tool for tool, _ in done))}.")
@@ -51,4 +55,5 @@ def fork(
             complain("A write with the same arguments gets its recorded result. --allow-writes runs it again.")
             config = WriteGuard(done, allows_new=True).around(config)
     foreground = Foreground(settings, as_json, point.before if debug else None)
-    foreground.run_and_exit(config, run_id, fork(config, point, run_id, edits, launch=launch, **foreground.hooks))
+    hooks = foreground.hooks | ({} if keeps_own else {"history": ()})
+    foreground.run_and_exit(config, run_id, fork(config, point, run_id, edits, launch=launch, **hooks))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from harness.cli import suite_options as flags
 from harness.cli.options import AsJson, with_agent_options
 from harness.cli.run.tasks import read_task
 from harness.cli.terminal import complain, plain, print_json, print_table
@@ -16,10 +17,12 @@ from harness_telemetry.redaction import sentence
 
 if TYPE_CHECKING:
     from harness.cli.settings import Settings
+    from harness.evals.columns import Columns
     from harness.result import Result
     from harness.runtime.job import Job
 
 SUBMITTED_AT_ONCE = 20
+SUITE_ENDINGS = (".jsonl", ".csv", ".json", ".yaml", ".yml")
 
 Temporal = Annotated[
     str | None, Option(envvar="HARNESS_TEMPORAL", metavar="HOST:PORT", help="Default: localhost:7233.")
@@ -36,18 +39,26 @@ def submit(
     wait: Annotated[bool, Option("--wait", help="Wait for the result, and print that.")] = False,
     temporal: Temporal = None,
     queue: Queue = "harness",
+    task_column: flags.TaskColumn = None,
+    answer_column: flags.AnswerColumn = None,
+    calls_column: flags.CallsColumn = None,
+    judge_column: flags.JudgeColumn = None,
+    id_column: flags.IdColumn = None,
+    ignore_column: flags.IgnoreColumn = None,
     as_json: AsJson = False,
 ) -> None:
     """Queue a task for `harness worker`, and print its run id."""
     import asyncio
 
     from harness.cli.foreground import start_telemetry
+    from harness.evals.columns import Columns
     from harness.fleet.queue import TaskQueue, order_of
     from harness.runtime.sync import run_to_end
 
-    if task and not suite and task.lower().endswith((".jsonl", ".csv")) and len(task) < 200 and Path(task).is_file():
+    if task and not suite and task.lower().endswith(SUITE_ENDINGS) and len(task) < 200 and Path(task).is_file():
         suite, task = Path(task), None
-    orders = list(map(order_of, _jobs(task, suite, run_id, user, tag or [])))
+    columns = Columns(task_column, answer_column, calls_column, judge_column, id_column, tuple(ignore_column or ()))
+    orders = list(map(order_of, _jobs(task, suite, columns, run_id, user, tag or [])))
 
     async def send() -> "list[Result]":
         tasks = await TaskQueue.connect(temporal, queue)
@@ -69,20 +80,18 @@ def submit(
     sys.exit(0 if all(each.outcome == "success" for each in results) else 1)
 
 
-def _jobs(task: str | None, suite: Path | None, run_id: str | None, user: str | None, tags: list[str]) -> "list[Job]":
+def _jobs(
+    task: str | None, suite: Path | None, columns: "Columns", run_id: str | None, user: str | None, tags: list[str]
+) -> "list[Job]":
     from harness.evals.suite import read_suite
     from harness.runtime.job import new_job
 
     if suite and task is None:
+        cases, notes = read_suite(suite, columns)
+        complain(" ".join(notes))
         return [
-            new_job(
-                each.task,
-                run_id=run_id and f"{run_id}-{each.id}",
-                user=user,
-                tags=[*tags, f"task={each.id}"],
-                case=each.row,
-            )
-            for each in read_suite(suite)
+            each.job(run_id=run_id and f"{run_id}-{each.id}", user=user, tags=[*tags, f"task={each.id}"])
+            for each in cases
         ]
     if suite or task is None:
         raise UsageError("Give a task or --suite, but not both.")

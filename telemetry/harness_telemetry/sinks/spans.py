@@ -38,6 +38,7 @@ class SpanSink:
     def close(self, span: Span | None, event: Event, facts: dict[str, Any]) -> None:
         if isinstance(event, Started):
             self._root_attributes = attributes.of_run(self._run_id, self._labels, event)
+            self._latest = None if self._latest is None else self._latest + event.history
         if span and span.is_recording():
             span.set_attributes(attributes.of_event(event, facts))
             if isinstance(event, Ended):
