@@ -33,7 +33,7 @@ _TOTALS = [
     ).decimals(0),
     number(
         "What was spent?",
-        "On all model calls. A model whose price is unknown adds nothing.",
+        "On all model calls but a judge's. A model whose price is unknown adds nothing.",
         DOLLARS,
         {"cost": IN_RANGE.total(COST)},
     ),
@@ -59,13 +59,23 @@ _OUTCOMES = [
         "Passes among all verdicts in the window. A task can have several. Empty if nothing is checked.",
         SHARE,
         {"{{source}}": RECENT.by("source").check_pass_rate()},
-    ).max(1),
+    )
+    .max(1)
+    .span(8),
+    graph(
+        "How are answers scored later?",
+        "Passes among the scores of each name, from people or a judge, when they were given. Errors are left out.",
+        SHARE,
+        {"{{name}}": RECENT.by("name").score_pass_rate()},
+    )
+    .max(1)
+    .span(8),
     graph(
         "How many runs are under way?",
         "Runs that began and have not ended, at each scrape. A line that climbs means that runs hang or queue.",
         COUNT,
         {"{{agent}}": f"sum by (agent) ({RECENT.series('harness_tasks_in_flight')})"},
-    ),
+    ).span(8),
 ]
 
 _LATENCY = [

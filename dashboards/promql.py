@@ -7,6 +7,7 @@ from dashboards.intervals import Estimate, wilson
 
 TASKS = "harness_tasks_total"
 CHECKS = "harness_checks_total"
+SCORES = "harness_scores_total"
 COST = "harness_cost_usd_total"
 TASK_SECONDS = "gen_ai_invoke_agent_duration_seconds"
 INPUT_TOKENS = "gen_ai_client_inference_usage_input_tokens_total"
@@ -54,7 +55,15 @@ class Runs:
         return wilson(self.successes(), self.tasks())
 
     def check_pass_rate(self) -> str:
-        return ratio(self.total(CHECKS, 'status="pass"'), self.total(CHECKS))
+        """Without scores, which have names, and without errors, which are no verdicts."""
+        return self._pass_rate(CHECKS, 'source!="score"')
+
+    def score_pass_rate(self) -> str:
+        return self._pass_rate(SCORES)
+
+    def _pass_rate(self, metric: str, *matchers: str) -> str:
+        passes = self.total(metric, *matchers, 'status="pass"')
+        return ratio(passes, self.total(metric, *matchers, 'status=~"pass|fail"'))
 
     def cost_per_success(self) -> str:
         return ratio(self.total(COST), self.successes())

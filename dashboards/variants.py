@@ -42,6 +42,14 @@ _SUCCESS = [
             **_columns("Difference", _lead(_IN_RANGE)),
         },
     ),
+    number(
+        "How is each variant scored?",
+        "Passes among the scores of each name, over the time range. For an interval, run harness compare --by-score.",
+        SHARE,
+        {"{{variant}} {{name}}": _IN_RANGE.by("name").score_pass_rate()},
+    )
+    .no_value("No scores")
+    .span(24),
     band(
         "How often does $variant succeed?",
         f"Over the window, with the 95% Wilson interval. {SUCCESS_MEANS}",

@@ -15,7 +15,7 @@ from collections import Counter
 
 import shop
 
-from harness import Agent, UsageError, Variant, setup_telemetry, tool
+from harness import Agent, UsageError, Variant, score, setup_telemetry, tool
 from harness.testing import Fault, ScriptedModel, call
 from harness_telemetry.journal import JournalError
 
@@ -116,6 +116,7 @@ async def drive(seconds, rate, fault_after):
         model = MeteredModel(*script, *script[-1:] * variant.check_retries)  # sent back, it stands by its answer
         result = await agent.replace(model=model, variant=variant).run(task, tags=["scripted"])
         outcomes[f"{variant.name} {result.outcome}"] += 1
+        await asyncio.to_thread(score, result.run_id, result.outcome == "success", name="scripted-thumbs")
 
     async with asyncio.TaskGroup() as group:
         for number, (variant, task) in enumerate((variant, task) for task in tasks for variant in variants):

@@ -123,7 +123,7 @@ class _Segment:
 
 def _requests(state: State, events: Sequence[Event]) -> Iterator[PastRequest]:
     for event in events:
-        if isinstance(event, ModelCalled):
+        if isinstance(event, ModelCalled) and not event.is_judging:  # a judge's verdict is replayed as any check's
             yield request_of(event, state)
         state.fold(event)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.agent import Agent, router_of
 from harness.analysis.stored_run import StoredRun
+from harness.cli.judges import judge_model
 from harness.cli.settings import Settings
 from harness.errors import UsageError
 from harness.importing import load_attribute, load_module
@@ -24,7 +25,7 @@ _OF_THE_MODEL = {"base_url", "context_window", "temperature", "stream"}
 
 def build_agent(settings: Settings) -> Agent:
     parts: dict[str, Any] = settings.model_dump(include={"instructions", "name"}, exclude_none=True)
-    model = _model(settings)
+    model = named_model(settings)
     own = load_agent(settings.agent) if settings.agent else None
     if settings.variant or settings.max_steps:
         parts["variant"] = _variants(settings, router_of(own).weights if own else {Variant(): 1})
@@ -44,7 +45,7 @@ def build_agent(settings: Settings) -> Agent:
     return Agent(model, **parts)
 
 
-def _model(settings: Settings) -> Model | None:
+def named_model(settings: Settings) -> Model | None:
     options = settings.model_dump(include=_OF_THE_MODEL, exclude_none=True)
     if settings.model:
         return Model(settings.model, **options)
@@ -98,6 +99,8 @@ def rebuild(stored: StoredRun, settings: Settings) -> tuple[AgentConfig, dict[st
     if "variant" not in settings.flags:  # the recorded values hold, whatever became of their file
         source = source.model_copy(update={"variant": None})
     config = _as_recorded(stored, build_agent(source), source)
+    if start.case and (source.judge_model or source.judge_base_url):
+        config = replace(config, judge=judge_model(source, config.model))
     lacking = [each.name for each in start.tools if each.name not in config.tools]
     if lacking and not (start.launch or config.mcp_servers or "agent" in settings.flags):
         raise UsageError(f"Run {stored.row.run_id} had the tool {lacking[0]}. Give it with --tools or --agent.")

@@ -11,6 +11,8 @@ from typer import Argument, Option
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Debug = Annotated[bool, Option("--debug", help="Print each step's exact request, reply and results.")]
 AllowWrites = Annotated[bool, Option("--allow-writes", help="Let forks run write tools, even ones that ran before.")]
+JudgeModel = Annotated[str | None, Option(metavar="NAME", help="The judge's model, if not the agent's own.")]
+JudgeBaseUrl = Annotated[str | None, Option(metavar="URL", help="The judge's endpoint, if not the agent's own.")]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
 
 _TOOLS = "Tools to offer. Repeatable. Built in: calculator, files, files:DIR, write_file, write_file:DIR, http:HOST."

@@ -18,7 +18,7 @@ FILE = "harness.toml"
 PREFIX = "HARNESS_"
 
 _SECRET = re.compile(r"(key|token|secret|password)$", re.IGNORECASE)
-_BESIDE_THE_AGENT = ("jaeger_url",)
+_BESIDE_THE_AGENT = ("jaeger_url", "judge_model", "judge_base_url")
 
 
 class Settings(BaseSettings):
@@ -36,6 +36,8 @@ class Settings(BaseSettings):
     mcp_config: str | None = None
     instructions: str | None = None
     name: str | None = None
+    judge_model: str | None = None
+    judge_base_url: str | None = None
     jaeger_url: str = "http://localhost:16686"
 
     _flags: dict[str, Any] = PrivateAttr(default_factory=dict)
@@ -90,6 +92,9 @@ class Settings(BaseSettings):
         """Those given on the command line. Only they override what a recorded run was started with."""
         return self._flags
 
+    def with_flags(self, **flags: Any) -> Self:
+        return self.load(self._flags | flags)
+
     def without_flags(self, *names: str) -> Self:
         return self.load({name: value for name, value in self._flags.items() if name not in names})
 
@@ -101,7 +106,7 @@ class Settings(BaseSettings):
 
     def launch(self) -> dict[str, Any]:
         """What builds the same agent later, from any folder."""
-        values = self.model_dump(exclude_defaults=True, exclude=set(_BESIDE_THE_AGENT))
+        values = self.model_dump(exclude_defaults=True, exclude={"jaeger_url"})
         if self.agent:
             source, _, attribute = self.agent.rpartition(":")
             values["agent"] = f"{absolute(source)}:{attribute}"

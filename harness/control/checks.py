@@ -34,17 +34,24 @@ class Checker:
         for grader in graders:
             with self.recorder.scope(Checked(source=grader.source, check=grader.name, version=grader.version)) as event:
                 verdict = await grader.grade(submission)
-                event.status, event.detail, event.value = verdict.status, clean(verdict.reason), verdict.value
+                event.detail, event.value = clean(verdict.reason), verdict.value
+                settle(event, verdict.status)
                 if verdict.status == "error":
-                    event.error, event.note = "check_error", f"The check {grader.name} could not grade the answer."
                     errors.append(event)
                 elif verdict.status == "fail":
-                    event.error, event.note = "check_failed", f"The answer failed the check {grader.name}."
                     if _may_try_again(self.state, self.variant, grader):
                         text = f"[Your answer was not accepted. {event.detail[:4000]}\nTry again.]"
                         event.messages = (self.counter.note(text, self.state),)
                     return event
         return next(iter(errors), None)
+
+
+def settle(event: Checked, status: str) -> None:
+    event.status = status
+    if status == "error":
+        event.error, event.note = "check_error", f"The check {event.check} could not grade the answer."
+    elif status == "fail":
+        event.error, event.note = "check_failed", f"The answer failed the check {event.check}."
 
 
 def _may_try_again(state: State, variant: Variant, grader: Grader) -> bool:

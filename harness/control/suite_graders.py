@@ -8,6 +8,7 @@ from functools import partial
 from harness.control.expected_calls import expected_calls, verdict_on
 from harness.control.functions import function_grader
 from harness.control.graders import Grader, Submission, Verdict
+from harness.control.judge import Rubric
 from harness.control.short_answer import is_right
 from harness.errors import UsageError
 from harness.importing import code_digest, load_attribute, within
@@ -75,4 +76,5 @@ BUILDERS: dict[str, Callable[[SuiteRow], Grader]] = {
     "calls": _calls,
     "answer": _answer,
     "check": _users_own,
+    "judge": Rubric.of,
 }

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -15,6 +15,7 @@ from harness.evals.faults import Faults
 from harness.evals.suite import Case
 from harness.evals.trials import Trial, trials_of
 from harness.importing import code_digest, file_digest
+from harness.model.model import Model
 from harness.runtime.config import AgentConfig
 from harness.runtime.resume import reopen
 from harness.runtime.runner import run_job
@@ -50,6 +51,7 @@ class Experiment:
         name: str = "",
         retries_outages: bool = False,
         agents_file: str | None = None,
+        judge: Model | None = None,
     ) -> None:
         if len(cases) * len(variants) * repeats > MOST_RUNS:
             raise UsageError(f"Tasks times variants times repeats can be at most {MOST_RUNS:,}.")
@@ -60,6 +62,7 @@ class Experiment:
             faults.check_tools(config.tools)
         self._journal: Journal = journal
         self._faults, self._name = faults, name
+        self._judge = judge or config.model  # the same for every variant, and spared the injected faults
         self._digest = _digest(_identity(config), file_digest(agents_file), faults, name)
         self._slots = list(self._plan(agent, cases, variants, repeats))
         self._has_answered = any(_was_answered(each.finished) for each in self._slots)
@@ -130,7 +133,7 @@ class Experiment:
 
     def _plan(self, agent: Agent, cases: Sequence[Case], variants: Sequence[Variant], repeats: int) -> Iterator[_Slot]:
         """Interleaved, and shuffled, so that neither the time of day nor a warm cache favours a variant."""
-        configs = [router_of(agent.replace(variant=each)).first for each in variants]
+        configs = [replace(router_of(agent.replace(variant=each)).first, judge=self._judge) for each in variants]
         dice = random.Random(0)
         for repeat in range(1, repeats + 1):
             for case in dice.sample(cases, len(cases)):
@@ -163,7 +166,8 @@ class Experiment:
         job.origin, job.launch = "experiment", launch
         if slot.needs_grade and slot.finished:  # a run that has its answer goes straight to its graders
             reopening = partial(reopen, slot.config, self._journal, slot.finished)
-            await run_job(slot.config, *await claim(reopening, None))
+            reopened, start = await claim(reopening, None)
+            await run_job(slot.config, replace(reopened, launch=launch), start)  # whose judge may be another now
         else:
             await run_job(config, job)
         row = self._journal.get(slot.run_id)

@@ -3,6 +3,7 @@
 import math
 import os
 
+from harness.control.checks import settle
 from harness.errors import UsageError
 from harness_telemetry.events import Checked
 from harness_telemetry.recorder import record_after_end
@@ -33,8 +34,11 @@ def score(
     sinks = Sinks(tracer_provider, registry, os.fspath(journal) if journal else None)
     if not (sinks.journal and (run := sinks.journal.get(run_id))):
         raise UsageError(f"The journal has no run {run_id!r}.")
-    event = Checked(source="score", status="pass" if passed else "fail", check=sentence(name, 100), value=value)
+    event = Checked(source="score", check=score_name(name), value=value)
     event.detail = "" if run.forgotten else clean(comment)
-    if not passed:
-        event.error, event.note = "check_failed", f"The answer failed the check {event.check}."
+    settle(event, "pass" if passed else "fail")
     record_after_end(sinks, sinks.journal, run, [event])
+
+
+def score_name(name: str) -> str:
+    return sentence(name, 100) or "score"

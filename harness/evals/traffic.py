@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.errors import UsageError
+from harness.evals.scores import score_name
 from harness.evals.trials import Trial, trials_of
 from harness_telemetry.journal import Journal, RunFilter
 from harness_telemetry.vocabulary import Outcome
@@ -13,7 +14,7 @@ _RATED = (Outcome.SUCCESS, Outcome.PARTIAL, Outcome.FAILURE)
 
 
 def recorded_trials(
-    journal: Journal, matching: RunFilter, names: Sequence[str], by_score: bool
+    journal: Journal, matching: RunFilter, names: Sequence[str], by_score: bool, score: str = ""
 ) -> tuple[list[str], list[Trial]]:
     """The variants' names, baseline first, and their trials. Unless named, the baseline is the one with most runs."""
     runs = [each for each in journal.runs(replace(matching, origin="live")) if each.outcome in _RATED]
@@ -21,6 +22,11 @@ def recorded_trials(
     if len(agents := sorted({each.agent for each in runs})) > 1:
         raise UsageError(f"Those runs are of several agents. Choose one with --name: {', '.join(agents)}.")
     trials = trials_of(journal, [(each.conversation or each.run_id, each) for each in runs])
+    if score:
+        if (score := score_name(score)) not in (known := sorted({name for each in trials for name in each.scores})):
+            others = f" They have: {', '.join(known[:20])}." if known else ""
+            raise UsageError(f"No live run in that time has a score named {score}.{others}")
+        trials = [replace(each, scores={score: each.scores[score]}) for each in trials if score in each.scores]
     if by_score:
         trials = [replace(each, success=all(each.scores.values())) for each in trials if each.scores]
     counts = Counter(each.run.variant for each in trials)

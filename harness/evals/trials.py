@@ -31,6 +31,8 @@ class Trial:
         return self.run.outcome == Outcome.UNGRADED
 
     def fold(self, event: Event) -> None:
+        if event.is_judging:
+            return
         self.trims += isinstance(event, Reduction)
         self.retries += isinstance(event, Retried)
         if isinstance(event, Ended):
@@ -38,8 +40,10 @@ class Trial:
             self.input_tokens, self.cached_tokens = event.input_tokens, event.cached_tokens or self.cached_tokens
         elif isinstance(event, ModelCalled) and event.cache_reported:
             self.cached_tokens = self.cached_tokens or 0
-        elif isinstance(event, Checked) and event.source == "score":
+        elif isinstance(event, Checked) and event.is_score:
             self.scores[event.check] = event.status == "pass"
+        elif isinstance(event, Checked) and event.source == "grade":
+            self.seconds -= event.seconds  # a judge may take longer than the agent
 
 
 def trials_of(journal: Journal, runs: Sequence[tuple[str, RunRow]]) -> list[Trial]:

@@ -19,7 +19,7 @@ from harness.variant import Variant
 from harness_telemetry.events import ModelCalled
 from harness_telemetry.messages import Message
 from harness_telemetry.recorder import Recorder
-from harness_telemetry.vocabulary import TRANSIENT
+from harness_telemetry.vocabulary import CAPPED, JUDGE, TRANSIENT
 
 MOST_NUDGES = 2
 MOST_DIALECT_CHANGES = 3
@@ -79,7 +79,7 @@ class ModelCaller:
                     wait = failure.wait
                 else:
                     raise
-                if not await self.backoff.wait("model", failure.status, attempt, wait):
+                if not await self.backoff.wait(JUDGE if purpose == JUDGE else "model", failure.status, attempt, wait):
                     raise
 
     def _request(self, purpose: str, prompt: tuple[Message, ...], standalone: bool) -> Request:
@@ -141,11 +141,13 @@ class ModelCaller:
 
 
 def _reject_unusable(state: State, event: ModelCalled, reply: Message) -> None:
-    if event.purpose == "act" and _was_truncated(event, state.window):
+    if event.purpose in ("act", JUDGE) and _was_truncated(event, state.window):
         sizes = f"{event.input_tokens:,} of about {event.estimated_tokens:,} tokens"
         failure = ModelFailure("overflow", f"The server silently cut the request: it read {sizes}.", 200)
         failure.reported_tokens = event.input_tokens
         raise failure
+    if event.purpose == JUDGE and event.finish_reason in CAPPED:  # a word on the way to a verdict may look like one
+        raise ModelFailure("capped", "The reply was cut off by the limit on its length.", 200)
     if reply.calls:
         return
     if not reply.text.strip():

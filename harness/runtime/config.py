@@ -9,6 +9,7 @@ from msgspec import structs
 
 from harness.context.inject import guide
 from harness.control.graders import Grader
+from harness.control.judge import Rubric
 from harness.control.output_type import OutputType
 from harness.control.suite_graders import graders_of
 from harness.model.model import Model
@@ -40,6 +41,7 @@ class AgentConfig:
     fallback_model: Model | None = None
     mcp_servers: tuple[McpServer, ...] = ()  # those whose tools are not among `tools` yet
     wrap_tool: Callable[[Tool], Tool] | None = None  # for injected faults, and for forks that must not write
+    judge: Model | None = None  # for a suite's rubrics, in place of the agent's own model
 
     @lazy
     def fingerprint(self) -> str:
@@ -59,7 +61,11 @@ class AgentConfig:
 
     def graded(self, case: SuiteRow | None) -> Self:
         """With the graders that a suite's row asks for. Raises UsageError if one cannot be loaded."""
-        return replace(self, graders=(*self.graders, *graders_of(case))) if case else self
+        if not case:
+            return self
+        judge = self.judge or self.model
+        added = (each.on(judge, self.variant) if isinstance(each, Rubric) else each for each in graders_of(case))
+        return replace(self, graders=(*self.graders, *added))
 
     def start(self, counter: Counter) -> Started:
         if counter not in self._starts:

@@ -24,7 +24,7 @@ class Usage:
         if isinstance(event, ToolCalled):
             self.tool_calls += 1
             self.add(event)
-        elif isinstance(event, ModelCalled):
+        elif isinstance(event, ModelCalled) and not event.is_judging:
             self.model_calls += 1
             self.add(event)
 

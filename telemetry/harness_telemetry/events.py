@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from msgspec import Struct, to_builtins
 
 from harness_telemetry.messages import Message, ToolSpec
+from harness_telemetry.vocabulary import JUDGE
 
 FORMAT = 1
 PERSONAL = ("user", "tags", "conversation")  # the fields of a start that say whom the run was for
@@ -38,6 +39,11 @@ class Event(Struct, kw_only=True, omit_defaults=True):
     @property
     def seconds(self) -> float:
         return (self.ended - self.started) / 1e9
+
+    @property
+    def is_judging(self) -> bool:
+        """A judge's work, which is recorded with the run and is no part of what the run did or spent."""
+        return False
 
     def split(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The event as plain data: its counts and timings, then its content."""
@@ -171,6 +177,10 @@ class ModelCalled(Event):
     def title(self) -> str:
         return f"{self.KIND} {self.model}"
 
+    @property
+    def is_judging(self) -> bool:
+        return self.purpose == JUDGE
+
 
 class WriteBegan(Event):
     """Committed before a write tool runs, so that no resumption runs it again."""
@@ -231,6 +241,10 @@ class Retried(Event):
     cause: str = ""
     attempt: int = 0
     wait_seconds: float = 0
+
+    @property
+    def is_judging(self) -> bool:
+        return self.target == JUDGE
 
 
 class Warned(Event):
@@ -320,6 +334,11 @@ class Checked(Event):
     version: str = ""  # of the grader's code or model
     value: float | None = None
     detail: str = ""  # the check's own words, which may quote the answer
+
+    @property
+    def is_score(self) -> bool:
+        """A later verdict. A judge's error is none."""
+        return self.source == "score" and self.status in ("pass", "fail")
 
 
 class Decided(Event):

@@ -1,6 +1,5 @@
 """Turns each event of a run into a journal row, a span, metrics and a log line."""
 
-import contextvars
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -28,6 +27,13 @@ _open_scope: ContextVar["Scope[Any] | None"] = ContextVar("harness_scope", defau
 def enclosing_run() -> str:
     """The id of the run whose tool, check or listener the current code is in, if any."""
     return scope._recorder.run_id if (scope := _open_scope.get()) else ""
+
+
+def enclosing_recorder() -> "Recorder":
+    """For a grader that has operations of its own to record."""
+    if not (scope := _open_scope.get()):
+        raise LookupError("No operation is being recorded.")
+    return scope._recorder
 
 
 class Recorder:
@@ -142,24 +148,46 @@ class Scope(Generic[E]):
         self._recorder._close(event, self._span)
 
 
+class Postscript(Recorder):
+    """Records under an ended run's root span. No sink sees any of it until `commit`."""
+
+    def __init__(self, sinks: Sinks, journal: Journal, run: RunRow) -> None:
+        root = next((each for each in reversed(journal.events(run.run_id, False)) if isinstance(each, Ended)), None)
+        if not (root and run.outcome):
+            raise RunTaken(f"Run {run.run_id} has not ended.")
+        sinks = Sinks.silent() if run.origin in UNCOUNTED_ORIGINS else sinks
+        super().__init__(sinks, run.run_id, run.labels, None, lambda _: None)
+        self.trace_id, self.step = run.trace_id, root.steps
+        self.events: list[Event] = []
+        self._journal, self._run, self._root = journal, run, root.span_id
+        self._unended: list[trace.Span | None] = []
+
+    def commit(self, after: int | None = None) -> None:
+        """All or none. Raises RunTaken if the run has moved, or gone past `after`."""
+        append_to_ended(self._journal, self._run, self.events, after)
+        for event, span in zip(self.events, self._unended, strict=True):
+            self._publish(event, span)
+
+    def _open(self, event: Event, parent: "Scope[Any] | None") -> trace.Span | None:
+        if parent and parent._recorder is self:
+            return super()._open(event, parent)
+        event.parent_id = self._root
+        token = otel_context.attach(context_under(self.trace_id, self._root))  # not the span that the caller is in
+        try:
+            return super()._open(event, None)
+        finally:
+            otel_context.detach(token)
+
+    def _close(self, event: Event, span: trace.Span | None) -> None:
+        event.ended = time.time_ns()
+        self.events.append(event)
+        self._unended.append(span)
+
+
 def record_after_end(
     sinks: Sinks, journal: Journal, run: RunRow, events: Sequence[Event], after: int | None = None
 ) -> None:
-    """Under the ended run's root span, all or none. Raises RunTaken if the run has moved, or gone past `after`."""
-    root = next((each for each in reversed(journal.events(run.run_id, False)) if isinstance(each, Ended)), None)
-    if not (root and run.outcome):
-        raise RunTaken(f"Run {run.run_id} has not ended.")
-    sinks = Sinks.silent() if run.origin in UNCOUNTED_ORIGINS else sinks
-    recorder = Recorder(sinks, run.run_id, run.labels, None, lambda _: None)
-    recorder.trace_id, recorder.step = run.trace_id, root.steps
-
-    def record() -> None:
-        otel_context.attach(context_under(run.trace_id, root.span_id))
-        spans = [recorder._open(each, None) for each in events]
-        for each in events:
-            each.parent_id, each.ended = root.span_id, time.time_ns()
-        append_to_ended(journal, run, events, after)
-        for each, span in zip(events, spans, strict=True):
-            recorder._publish(each, span)
-
-    contextvars.Context().run(record)  # apart from whatever run or span the caller is in
+    postscript = Postscript(sinks, journal, run)
+    for event in events:
+        postscript.record(event)
+    postscript.commit(after)

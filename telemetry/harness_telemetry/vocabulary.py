@@ -48,6 +48,8 @@ class Labels(NamedTuple):
 
 UNCOUNTED_ORIGINS = ("import",)
 
+JUDGE = "judge"  # the purpose of its requests, the target of its retries, and the origin of both in metrics
+
 UNKNOWN_TOOL = "_unknown"  # stands for every name that a model invents, so that labels stay a closed set
 
 # A tool is at fault only for these. A refusal is an answer, and bad arguments are the model's.

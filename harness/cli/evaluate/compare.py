@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from harness.cli import suite_options as flags
-from harness.cli.options import AsJson, with_agent_options
+from harness.cli.options import AsJson, JudgeBaseUrl, JudgeModel, with_agent_options
 from harness.cli.terminal import reserve_stdout
 from harness.errors import UsageError
 
@@ -26,7 +26,9 @@ def compare(
     experiment: Annotated[str, Option(metavar="NAME", help="Under a new name, no earlier run is reused.")] = "",
     retry_outages: Annotated[bool, Option("--retry-outages", help="Run again what an outage ended.")] = False,
     since: Annotated[str | None, Option(metavar="WHEN", help="Compare live runs from then on, not a suite.")] = None,
-    by_score: Annotated[bool, Option("--by-score", help="With --since: let `harness score` decide.")] = False,
+    by_score: Annotated[bool, Option("--by-score", help="With --since: scores decide. A name may follow.")] = False,
+    judge_model: JudgeModel = None,
+    judge_base_url: JudgeBaseUrl = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")] = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write a row for each run.")] = None,
     fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit with 1 if a variant is worse.")] = False,
@@ -39,6 +41,12 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Evaluate an agent on a suite, or find out whether a variant is really better, there or on live traffic."""
+    score = ""
+    if since and by_score and suite:  # Typer has no flag whose value is optional, so the name arrives as the argument
+        score, suite = str(suite), None
+    if since and (judge_model or judge_base_url):
+        raise UsageError("--judge-model goes with a suite. Live runs are judged by `harness score --judge`.")
+    settings = settings.with_flags(judge_model=judge_model, judge_base_url=judge_base_url)
     if (suite is None) == (since is None):
         raise UsageError("Give a suite to run, or --since 24h to compare live runs, but not both.")
     if since and (ablate or faults or repeats > 1):
@@ -60,7 +68,7 @@ def compare(
         plan = Plan(variant or [], repeats, concurrency, ablate, faults, experiment, retry_outages)
         report, trials = on_suite(settings, suite, plan, columns)
     else:
-        report, trials = on_traffic(settings, since or "", variant or [], by_score)
+        report, trials = on_traffic(settings, since or "", variant or [], by_score, score)
     try:
         print_report(report, out, as_json)
     finally:  # a pipe that closes early, as into `head`, must not cost the files

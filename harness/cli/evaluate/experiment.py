@@ -6,17 +6,21 @@ from pathlib import Path
 
 from rich.progress import MofNCompleteColumn, Progress
 
+from harness.agent import router_of
 from harness.analysis.find import parse_time, required_journal
 from harness.cli.agents import build_agent
 from harness.cli.foreground import leave, start_telemetry
+from harness.cli.judges import judge_model
 from harness.cli.settings import Settings
 from harness.cli.terminal import complain, console
 from harness.display.events import count
+from harness.display.judging import spending
 from harness.errors import UsageError
 from harness.evals.ablation import ablations
 from harness.evals.columns import Columns
 from harness.evals.experiment import Experiment
 from harness.evals.faults import read_faults
+from harness.evals.judging import spent_on_judging
 from harness.evals.report import Report, build_report
 from harness.evals.suite import read_suite
 from harness.evals.traffic import recorded_trials
@@ -47,7 +51,8 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     agent = build_agent(settings)
     variants = _variants(plan, agent.variant, settings.max_steps)
     file = load_module(settings.agent.rpartition(":")[0]).__file__ if settings.agent else None
-    experiment = Experiment(agent, cases, variants, plan.repeats, faults, plan.name, plan.retries_outages, file)
+    judge = judge_model(settings, agent.model)
+    experiment = Experiment(agent, cases, variants, plan.repeats, faults, plan.name, plan.retries_outages, file, judge)
     trials = _run(experiment, plan.concurrency, settings)
 
     title = f"{suite.name}: {count(len(cases), 'task')}, {count(plan.repeats, 'run')} of each, on {agent.model.name}"
@@ -63,6 +68,9 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
             f"{count(errors, 'run')} could not be graded. The same command grades them again, without running them."
         )
         report.notes += experiment.grader_errors()
+    journal = router_of(agent).first.sinks.journal
+    if journal and (spent := spent_on_judging(journal, [each.run.run_id for each in trials])).model_calls:
+        report.notes.append(spending(spent))
     if experiment.reused:
         report.notes.append(f"{count(experiment.reused, 'finished run')} reused; --experiment NAME begins anew.")
     if outages := sum(each.outages for each in report.variants):
@@ -74,17 +82,24 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     return report, trials
 
 
-def on_traffic(settings: Settings, since: str, variants: list[str], by_score: bool) -> tuple[Report, list[Trial]]:
+def on_traffic(
+    settings: Settings, since: str, variants: list[str], by_score: bool, score: str = ""
+) -> tuple[Report, list[Trial]]:
     names = [Variant.load(each).name if each.lower().endswith(".toml") else each for each in variants]
     name = build_agent(settings).name if settings.agent else settings.name
     matching = RunFilter(agent=name, since=parse_time("--since", since))
-    names, trials = recorded_trials(required_journal(), matching, names, by_score)
+    names, trials = recorded_trials(required_journal(), matching, names, by_score, score)
     title = f"{trials[0].run.agent}: {count(len(trials), 'live run')} since {since}"
     report = build_report(title, names, trials, 0, settings.trace_link)
     report.notes += [
         "Scores decide success." if by_score else "Without a check, success only means that the model answered.",
         "The runs are unpaired, which is fair only if traffic was split at random.",
     ]
+    scores = sorted({name for each in trials for name in each.scores})
+    if by_score and len(scores) > 1:
+        report.notes.append(f"A run must pass each that it has of {', '.join(scores[:20])}. --by-score NAME picks one.")
+    elif score:
+        report.notes.append(f"Only the score {scores[0]} counts.")
     return report, trials
 
 

@@ -32,7 +32,7 @@ def end_unowned(transaction: Transaction, run: RunRow, is_cancelled: bool = Fals
         verdict = Terminated(reason=Reason.CANCELLED.value, blame=Blame.NONE.value, note="The run was cancelled.")
     verdict.evidence, verdict.started, verdict.ended = events[-1].seq, at, at
     verdict.span_id, verdict.parent_id = os.urandom(8).hex(), start.parent_id
-    chats = [each for each in events if isinstance(each, ModelCalled)]
+    chats = [each for each in events if isinstance(each, ModelCalled) and not each.is_judging]
     calls = [each for each in events if isinstance(each, ToolCalled)]
     # A call's event has what its agents spent, but the call that was under way has none. Their own runs do.
     nested = [decode_event(*row) for row in transaction.execute(_CHATS_OF_SUBAGENTS, (run.run_id,)).fetchall()]

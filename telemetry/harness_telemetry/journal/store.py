@@ -6,7 +6,7 @@ from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Any
 
-from harness_telemetry.events import Event
+from harness_telemetry.events import Checked, Event
 from harness_telemetry.journal.database import Database
 from harness_telemetry.journal.errors import JournalError
 from harness_telemetry.journal.rows import RUN_COLUMNS, RunRow, decode_event, places, this_process
@@ -79,8 +79,12 @@ class Journal:
         ]
 
     def scored_badly(self) -> set[str]:
+        """The runs whose latest score under some name is a fail."""
         sql = "SELECT DISTINCT run_id FROM events WHERE kind = 'check' AND facts LIKE ? AND facts LIKE ?"
-        return {run_id for (run_id,) in self.database.query(sql, ('%"source":"score"%', '%"status":"fail"%'))}
+        ever = [run_id for (run_id,) in self.database.query(sql, ('%"source":"score"%', '%"status":"fail"%'))]
+        checks = self.facts_of(ever, [Checked.KIND])
+        latest = {(run, each.check): each.status for run, each in checks if isinstance(each, Checked) and each.is_score}
+        return {run for (run, _), status in latest.items() if status == "fail"}
 
     def facts_of(self, run_ids: Sequence[str], kinds: Sequence[str]) -> Iterator[tuple[str, Event]]:
         """These runs' events of these kinds, in order and without their content."""

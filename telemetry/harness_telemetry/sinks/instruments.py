@@ -12,6 +12,7 @@ IN_FLIGHT = "harness_tasks_in_flight"
 VARIANT_SEEN = "harness_variant_last_start_seconds"
 UNAIDED = "harness_answers_without_tools_total"
 REPAIRS = "harness_argument_repairs_total"
+SCORES = "harness_scores_total"
 COST = "harness_cost_usd_total"
 SAVED = "harness_context_tokens_saved_total"
 TAKEOVERS = "harness_takeovers_total"
@@ -51,6 +52,7 @@ INSTRUMENTS = {
         Instrument(VARIANT_SEEN, "gauge", "When a run with this fingerprint last began.", ("fingerprint",)),
         Instrument(UNAIDED, "counter", "Runs that answered without calling any tool."),
         Instrument(REPAIRS, "counter", "Tool arguments that were repaired before use."),
+        Instrument(SCORES, "counter", "Verdicts that came after a run, by name.", ("name", "status")),
         Instrument(COST, "counter", "US dollars spent on models whose price is known.", ("purpose",)),
         Instrument(SAVED, "counter", "Tokens that reductions took out of the context.", ("by",)),
         Instrument(TAKEOVERS, "counter", "Queued runs taken from a worker that died or froze."),
@@ -73,6 +75,7 @@ INSTRUMENTS = {
     )
 }
 
+CHECK_STATUSES = ("pass", "fail", "error")
 TOOL_STATUSES = ("ok", "refused", "invalid_arguments", *TOOL_FAULTS)
 _BLAMELESS = (Reason.CANCELLED, Reason.APPROVAL, Reason.CHECK_ERROR)
 _BLAMES = [blame for blame in Blame if blame != Blame.NONE]
@@ -97,7 +100,7 @@ KNOWN_SERIES: dict[str, list[tuple[str, ...]]] = {
     "harness_context_injections_total": [()],
     "harness_reflections_total": list(product(("periodic", "failed_steps", "stuck"), ("ok", "failed"))),
     "harness_fallbacks_total": [("tool", "tool"), ("tool", "instruction"), ("model", "model")],
-    "harness_checks_total": list(product(("check", "output_type", "require_tool", "grade", "score"), ("pass", "fail"))),
+    "harness_checks_total": list(product(("check", "output_type", "require_tool", "grade", "score"), CHECK_STATUSES)),
     **{
         name: [()]
         for name in (IN_FLIGHT, UNAIDED, REPAIRS, TASK_SECONDS, TAKEOVERS, QUEUE_SECONDS, "harness_steps_total")

@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 
 from prometheus_client import REGISTRY, CollectorRegistry
 
-from harness_telemetry.events import Dequeued, Ended, Event, ModelCalled, Reduction, Started, ToolCalled
+from harness_telemetry.events import Checked, Dequeued, Ended, Event, ModelCalled, Reduction, Started, ToolCalled
 from harness_telemetry.forking import in_forked_child
 from harness_telemetry.sinks import instruments as names
 from harness_telemetry.sinks.totals import Key, Series, Totals
-from harness_telemetry.vocabulary import Labels, Reason
+from harness_telemetry.vocabulary import JUDGE, Labels, Reason
 
 Add = Callable[..., None]  # (metric, amount, *further label values)
 
@@ -20,6 +20,9 @@ Add = Callable[..., None]  # (metric, amount, *further label values)
 MOST_FINGERPRINTS = 20
 IDLE_SECONDS = 3600
 OTHER_FINGERPRINTS = "other"
+# A name may come from a user's code, which could make up a new one for every run.
+MOST_SCORE_NAMES = 20
+OTHER_SCORES = "_other"
 
 
 class MetricSink:
@@ -27,13 +30,17 @@ class MetricSink:
         self.totals = Totals(names.INSTRUMENTS)
         self._declared: set[tuple[Labels, tuple[str, ...]]] = set()
         self._fingerprints: defaultdict[Key, set[Key]] = defaultdict(set)  # their series, by the three labels
+        self._score_names: defaultdict[Key, set[str]] = defaultdict(set)
 
     def restore(self, series: dict[Key, Series]) -> None:
         self.totals.series = series
         self._fingerprints.clear()
+        self._score_names.clear()
         for key in series:
             if key[0] == names.VARIANT_SEEN and key[-1] != OTHER_FINGERPRINTS:
                 self._fingerprints[key[1:-1]].add(key)
+            elif key[0] == names.SCORES:
+                self._score_names[key[1:-2]].add(key[-2])
 
     def declare(self, labels: Labels, tools: Iterable[str]) -> None:
         known = (labels, tuple(tools))
@@ -54,6 +61,7 @@ class MetricSink:
 
     def record(self, labels: Labels, trace_id: str, event: Event) -> None:
         totals, at = self.totals, event.ended / 1e9
+        labels = labels._replace(origin=JUDGE) if event.is_judging else labels  # so that no figure of the run's moves
 
         def add(name: str, amount: float, *values: str) -> None:
             totals.add((name, *labels, *values), amount, trace_id, at)
@@ -70,10 +78,10 @@ class MetricSink:
                         add(names.REPAIRS, event.repairs)
                 case Reduction():
                     add(names.SAVED, max(event.tokens_before - event.tokens_after, 0), event.KIND.partition(".")[2])
+                case Checked(source="score"):
+                    add(names.SCORES, 1, self._label_of(labels, event.check), event.status)
                 case Dequeued():
-                    add(names.QUEUE_SECONDS, event.wait_seconds)
-                    if event.cause == "takeover":
-                        add(names.TAKEOVERS, 1)
+                    _measure_dequeue(event, add)
                 case Started():
                     if event.fingerprint:  # before any series is added: the exporter finds new ones by their count
                         self._series_of(labels, event.fingerprint, at).value = at
@@ -82,6 +90,14 @@ class MetricSink:
                 case Ended():
                     totals.add((names.IN_FLIGHT, *labels), -1)
                     _measure_ending(event, add)
+
+    def _label_of(self, labels: Labels, score: str) -> str:
+        known = self._score_names[labels]
+        label = score if score in known or len(known) < MOST_SCORE_NAMES else OTHER_SCORES
+        known.add(label)
+        for status in names.CHECK_STATUSES:
+            self.totals.declare((names.SCORES, *labels, label, status))
+        return label
 
     def _series_of(self, labels: Labels, fingerprint: str, at: float) -> Series:
         key, known, series = (names.VARIANT_SEEN, *labels, fingerprint), self._fingerprints[labels], self.totals.series
@@ -110,6 +126,12 @@ def _measure_model_call(event: ModelCalled, add: Add) -> None:
         add(names.ESTIMATE_ERROR, abs(event.estimate_error))
     if event.repairs:
         add(names.REPAIRS, event.repairs)
+
+
+def _measure_dequeue(event: Dequeued, add: Add) -> None:
+    add(names.QUEUE_SECONDS, event.wait_seconds)
+    if event.cause == "takeover":
+        add(names.TAKEOVERS, 1)
 
 
 def _measure_ending(event: Ended, add: Add) -> None:

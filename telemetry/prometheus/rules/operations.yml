@@ -85,6 +85,37 @@ groups:
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesstoolfailing
 
+      # Errors are left out of every rate, so without this a broken grader would silence the other alerts unnoticed.
+      # People's scores never err, so each name stands alone, lest they hide a judge that always does.
+      - record: harness:verdicts:increase
+        expr: |
+          sum by (agent, variant, source, status) (increase(harness_checks_total{origin="live"}[30m]))
+          unless on (agent, variant, source)
+            label_replace(count by (agent, variant) (harness_scores_total{origin="live"}), "source", "score", "", "")
+      - record: harness:verdicts:increase
+        labels: {source: score}
+        expr: sum by (agent, variant, name, status) (increase(harness_scores_total{origin="live"}[30m]))
+      - alert: HarnessGraderFailing
+        expr: |
+          sum without (status) (harness:verdicts:increase{status="error"}) >= 5
+          and sum without (status) (harness:verdicts:increase{status="error"})
+            > 0.1 * sum without (status) (harness:verdicts:increase)
+        for: 2m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A grader of {{ $labels.agent }} ({{ $labels.variant }}) gave no verdict {{ printf "%.0f" $value }} times
+            (source: {{ $labels.source }}{{ with $labels.name }}, name: {{ . }}{{ end }}) in the last 30 minutes, more
+            than once in every 10 tries.
+          description: Those answers are missing from the rates. harness show RUN has the grader's error.
+          dashboard_url: *failures
+          traces_url: >-
+            {{ or $externalLabels.link_jaeger "http://localhost:16686" }}/search?service={{ or $externalLabels.link_service "traced-harness" | urlquery }}&lookback=1h&tags={{
+            printf `{"harness.source":%q,"harness.status":"error"}` $labels.source | urlquery }}
+          runbook_url: >-
+            {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnessgraderfailing
+
       # The value is the number of retries. Steps may be 0, when every run is waiting.
       - alert: HarnessRetryStorm
         expr: |

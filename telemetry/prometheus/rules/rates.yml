@@ -21,12 +21,37 @@ groups:
       - record: harness:outcomes:increase
         labels: {of: tasks, window: long}
         expr: sum by (agent, variant, outcome) (increase(harness_tasks_total{origin="live"}[6h]))
+
+      # A grader's error is no verdict. Scores go by name, since a shift in their mix would move a pooled rate. They are
+      # pooled only for an exporter of an older release, which has no names.
       - record: harness:outcomes:increase
         labels: {of: checks, window: recent}
-        expr: sum by (agent, variant, source, status) (increase(harness_checks_total{origin="live"}[30m]))
+        expr: |
+          sum by (agent, variant, source, status) (
+            increase(harness_checks_total{origin="live", status=~"pass|fail"}[30m])
+          )
+          unless on (agent, variant, source)
+            label_replace(count by (agent, variant) (harness_scores_total{origin="live"}), "source", "score", "", "")
+      - record: harness:outcomes:increase
+        labels: {of: checks, window: recent, source: score}
+        expr: |
+          sum by (agent, variant, name, status) (
+            increase(harness_scores_total{origin="live", name!="_other", status=~"pass|fail"}[30m])
+          )
       - record: harness:outcomes:increase
         labels: {of: checks, window: past}
-        expr: sum by (agent, variant, source, status) (increase(harness_checks_total{origin="live"}[6h] offset 30m))
+        expr: |
+          sum by (agent, variant, source, status) (
+            increase(harness_checks_total{origin="live", status=~"pass|fail"}[6h] offset 30m)
+          )
+          unless on (agent, variant, source)
+            label_replace(count by (agent, variant) (harness_scores_total{origin="live"}), "source", "score", "", "")
+      - record: harness:outcomes:increase
+        labels: {of: checks, window: past, source: score}
+        expr: |
+          sum by (agent, variant, name, status) (
+            increase(harness_scores_total{origin="live", name!="_other", status=~"pass|fail"}[6h] offset 30m)
+          )
 
       # A cancelled task is neither a success nor a failure.
       - record: harness:trials
@@ -136,18 +161,18 @@ groups:
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesssuccessratedropped
 
       - alert: HarnessCheckPassRateDropped
-        expr: max by (agent, variant, source) (harness:rate:dropped{of="checks"})
+        expr: max by (agent, variant, source, name) (harness:rate:dropped{of="checks"})
         for: 2m
         keep_firing_for: 5m
         labels: {severity: warning}
         annotations:
           summary: >-
             {{ $labels.agent }} ({{ $labels.variant }}) passed {{ humanizePercentage $value }} of
-            {{ printf "harness:trials{window='recent',agent=%q,variant=%q,source=%q}" $labels.agent $labels.variant
-            $labels.source | query | first | value | printf "%.0f" }} checks (source: {{ $labels.source }}) in the last
-            30 minutes, down from
-            {{ printf "harness:rate{window='past',agent=%q,variant=%q,source=%q}" $labels.agent $labels.variant
-            $labels.source | query | first | value | humanizePercentage }} in the 6 hours before.
+            {{ printf "harness:trials{window='recent',agent=%q,variant=%q,source=%q,name=%q}" $labels.agent
+            $labels.variant $labels.source $labels.name | query | first | value | printf "%.0f" }} checks (source:
+            {{ $labels.source }}{{ with $labels.name }}, name: {{ . }}{{ end }}) in the last 30 minutes, down from
+            {{ printf "harness:rate{window='past',agent=%q,variant=%q,source=%q,name=%q}" $labels.agent $labels.variant
+            $labels.source $labels.name | query | first | value | humanizePercentage }} in the 6 hours before.
           description: Open a failed check's span to see which check objects, then read the answer with harness show.
           dashboard_url: *failures
           traces_url: >-

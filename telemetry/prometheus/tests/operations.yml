@@ -226,3 +226,39 @@ tests:
               dashboard_url: *health
               traces_url: *tasks
               runbook_url: http://localhost:9090/user/alerts.md#harnessworkersdying
+
+  - name: a grader that keeps failing fires, even among many scores of people, and a rare error does not
+    interval: 1m
+    input_series:
+      - series: harness_checks_total{agent="shop", variant="new", origin="live", source="check", status="error"}
+        values: 0+1x40
+      - series: harness_checks_total{agent="shop", variant="new", origin="live", source="check", status="pass"}
+        values: 0+1x40
+      - series: harness_checks_total{agent="busy", variant="new", origin="live", source="check", status="error"}
+        values: 0+1x40
+      - series: harness_checks_total{agent="busy", variant="new", origin="live", source="check", status="pass"}
+        values: 0+20x40
+      - series: harness_checks_total{agent="quiet", variant="new", origin="live", source="check", status="error"}
+        values: 0x19 4x20
+      - series: harness_scores_total{agent="shop", variant="new", origin="live", name="judge", status="error"}
+        values: 0+2x40
+      - series: harness_scores_total{agent="shop", variant="new", origin="live", name="thumbs", status="pass"}
+        values: 0+50x40
+    alert_rule_test:
+      - eval_time: 40m
+        alertname: HarnessGraderFailing
+        exp_alerts:
+          - exp_labels: {agent: shop, variant: new, source: check, severity: warning}
+            exp_annotations:
+              summary: "A grader of shop (new) gave no verdict 30 times (source: check) in the last 30 minutes, more than once in every 10 tries."
+              description: Those answers are missing from the rates. harness show RUN has the grader's error.
+              dashboard_url: *failures
+              traces_url: http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.source%22%3A%22check%22%2C%22harness.status%22%3A%22error%22%7D
+              runbook_url: http://localhost:9090/user/alerts.md#harnessgraderfailing
+          - exp_labels: {agent: shop, variant: new, source: score, name: judge, severity: warning}
+            exp_annotations:
+              summary: "A grader of shop (new) gave no verdict 60 times (source: score, name: judge) in the last 30 minutes, more than once in every 10 tries."
+              description: Those answers are missing from the rates. harness show RUN has the grader's error.
+              dashboard_url: *failures
+              traces_url: http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.source%22%3A%22score%22%2C%22harness.status%22%3A%22error%22%7D
+              runbook_url: http://localhost:9090/user/alerts.md#harnessgraderfailing

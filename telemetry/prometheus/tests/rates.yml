@@ -183,3 +183,36 @@ tests:
               dashboard_url: *failures
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.source%22%3A%22score%22%2C%22harness.status%22%3A%22fail%22%7D
               runbook_url: http://localhost:9090/user/alerts.md#harnesscheckpassratedropped
+
+  - name: a score fires under its own name, and neither a shift in the mix of scores nor a grader's errors do
+    interval: 1m
+    input_series:
+      - series: harness_scores_total{agent="shop", variant="new", origin="live", name="thumbs", status="pass"}
+        values: 0+4.5x59 270+2x30
+      - series: harness_scores_total{agent="shop", variant="new", origin="live", name="thumbs", status="fail"}
+        values: 0+0.5x59 30+3x30
+      - series: harness_scores_total{agent="shop", variant="new", origin="live", name="judge", status="pass"}
+        values: 0+100x90
+      - series: harness_scores_total{agent="mixed", variant="new", origin="live", name="thumbs", status="pass"}
+        values: 0+5x90
+      - series: harness_scores_total{agent="mixed", variant="new", origin="live", name="judge", status="fail"}
+        values: 0x59 0+5x30
+      - series: harness_checks_total{agent="mixed", variant="new", origin="live", source="score", status="pass"}
+        values: 0+5x90
+      - series: harness_checks_total{agent="mixed", variant="new", origin="live", source="score", status="fail"}
+        values: 0x59 0+5x30
+      - series: harness_checks_total{agent="broken", variant="new", origin="live", source="check", status="pass"}
+        values: 0+5x90
+      - series: harness_checks_total{agent="broken", variant="new", origin="live", source="check", status="error"}
+        values: 0x59 0+5x30
+    alert_rule_test:
+      - eval_time: 90m
+        alertname: HarnessCheckPassRateDropped
+        exp_alerts:
+          - exp_labels: {agent: shop, variant: new, source: score, name: thumbs, severity: warning}
+            exp_annotations:
+              summary: "shop (new) passed 40% of 150 checks (source: score, name: thumbs) in the last 30 minutes, down from 90% in the 6 hours before."
+              description: Open a failed check's span to see which check objects, then read the answer with harness show.
+              dashboard_url: *failures
+              traces_url: http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.source%22%3A%22score%22%2C%22harness.status%22%3A%22fail%22%7D
+              runbook_url: http://localhost:9090/user/alerts.md#harnesscheckpassratedropped
