@@ -33,7 +33,7 @@ class Trial:
     def tokens_of_a_fork(self) -> int:
         """If it spends as the run did from here, and on two requests at least. With more room, as the whole run did."""
         later, whole = (
-            [each for each in events if isinstance(each, ModelCalled)]
+            [each for each in events if isinstance(each, ModelCalled) and not each.is_judging]
             for events in (self.point.after, (*self.point.before, *self.point.after))
         )
         calls = whole if self.remedy.kind in ("limit", "unstuck") else later or whole[-1:]
