@@ -3,14 +3,26 @@
 import json
 import os
 import pty
+import signal
+import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from support.shared import ROOT
 
 COMMAND = [sys.executable, "-P", "-m", "harness"]  # -P: like the installed script, without the folder on the path
 PATIENCE_SECONDS = 90
+
+_AT_IMPORT = dict(os.environ)
+_is_free = threading.Lock()
+_servers = []
 
 
 @dataclass
@@ -49,8 +61,52 @@ def finish(process, stdin=b""):
 
 
 def harness(*arguments, stdin=b"", env=None, cwd=None):
-    with started(*arguments, env=env, cwd=cwd) as process:
-        return finish(process, stdin)
+    variables = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+    # What Python itself reads as it starts needs a new interpreter, and the server takes one command at a time.
+    if (
+        sys.platform != "linux"
+        or _of_python(variables) != _of_python(_AT_IMPORT)
+        or not _is_free.acquire(blocking=False)
+    ):
+        with started(*arguments, env=env, cwd=cwd) as process:
+            return finish(process, stdin)
+    try:
+        return _forked(_fork_server(), [list(map(str, arguments)), variables, str(Path(cwd or ".").resolve())], stdin)
+    finally:
+        _is_free.release()
+
+
+def _forked(line, request, stdin):
+    with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        socket.send_fds(line, [json.dumps(request).encode()], [each.fileno() for each in (given, out, err)])
+        child = int(line.recv(20))
+        try:
+            status = int(line.recv(20))
+        except BaseException:
+            os.kill(child, signal.SIGKILL)
+            line.recv(20)
+            raise
+        out.seek(0)
+        err.seek(0)
+        return Finished(status, out.read().decode(), err.read().decode())
+
+
+def _of_python(variables):
+    return {name: value for name, value in variables.items() if name.startswith(("PYTHON", "LC_", "LANG", "TZ"))}
+
+
+@cache
+def _fork_server():
+    """It ends when this process does, and so closes the line."""
+    line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(theirs.fileno())]
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with theirs:
+        _servers.append(subprocess.Popen(command, pass_fds=[theirs.fileno()], env=_AT_IMPORT, cwd=ROOT, **quiet))
+    line.settimeout(PATIENCE_SECONDS)
+    return line
 
 
 def harness_on_terminal(*arguments):
