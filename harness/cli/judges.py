@@ -24,9 +24,11 @@ def judge_model(settings: Settings, own: Model | None) -> Model:
     # The agent's key is not for another server to see.
     withheld = os.environ.pop(AGENTS_KEY, None) if own and url not in (None, settings.base_url) else None
     try:
-        return Model(
+        model = Model(
             name, base_url=url or settings.base_url, api_key=os.environ.get(KEY), temperature=settings.temperature
         )
+        model._key_setting = KEY
+        return model
     finally:
         if withheld is not None:
             os.environ[AGENTS_KEY] = withheld

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,10 @@ from harness_telemetry.vocabulary import MODEL_MISTAKES
 
 _FORM = 'Write calls as names, such as "lookup, !refund", or as [{"tool": "lookup", "arguments": {"order": 7}}].'
 _NAME = re.compile(r"(?P<never>!\s*|not\s+)?(?P<tool>[A-Za-z_][\w-]*)")
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
 _KEYS = {"tool": "tool", "name": "tool", "arguments": "arguments", "args": "arguments"}
 
 
@@ -27,6 +32,8 @@ class ExpectedCall:
 
 def expected_calls(written: Any) -> list[ExpectedCall]:
     if isinstance(written, str):
+        if written.strip().lower() == "none":
+            return []
         written = [each for each in re.split(r"[,;\n]", written) if each.strip()]
     return [_expected(each) for each in (written if isinstance(written, list) else [written])]
 
@@ -43,17 +50,50 @@ def _expected(entry: Any) -> ExpectedCall:
     return ExpectedCall(name["tool"], arguments, bool(name["never"]))
 
 
-def verdict_on(made: Sequence[CallView], expected: list[ExpectedCall]) -> Verdict:
+def verdict_on(made: Sequence[CallView], expected: list[ExpectedCall], schemas: dict[str, Any]) -> Verdict:
     """A call that was too malformed to run does not meet a demand, though it does break a ban."""
     if made and not expected:
         return Verdict("fail", f"Expected no call, and it called {made[0].tool}.")
     for each in expected:
-        alike = [call for call in made if call.tool == each.tool and _holds(call.arguments, each.arguments)]
+        schema = schemas.get(each.tool)
+        wanted = _as_taken(each.arguments, schema, with_defaults=False)
+        alike = [call for call in made if call.tool == each.tool and _holds(_as_taken(call.arguments, schema), wanted)]
         if each.is_forbidden and alike:
             return Verdict("fail", f"It called {each}, which it must not.")
         if not each.is_forbidden and all(call.status in MODEL_MISTAKES for call in alike):
-            return Verdict("fail", f"It did not call {each}.")
+            lack = "" if each.tool in schemas else " The agent has no such tool."
+            return Verdict("fail", f"It did not call {each}.{lack}")
+    if unknown := [each.tool for each in expected if each.tool not in schemas]:
+        return Verdict("error", f"The agent has no tool {unknown[0]!r}, so a ban on it tests nothing.")
     return PASS
+
+
+def _as_taken(value: Any, schema: Any, with_defaults: bool = True) -> Any:
+    """Models send "10.50" for a number and "True" for a flag, and the tool gets what its schema asks for."""
+    if not isinstance(schema, dict):
+        return value
+    forms = [each for each in (schema, *schema.get("anyOf", ())) if isinstance(each, dict)]
+    if isinstance(value, dict):
+        known = {name: part for each in forms for name, part in each.get("properties", {}).items()}
+        defaults = {
+            name: part["default"] for name, part in known.items() if isinstance(part, dict) and "default" in part
+        }
+        taken = {name: _as_taken(each, known.get(name), with_defaults) for name, each in value.items()}
+        return defaults | taken if with_defaults else taken
+    if isinstance(value, list):
+        items = next((each["items"] for each in forms if "items" in each), None)
+        return [_as_taken(each, items, with_defaults) for each in value]
+    named = [each.get("type") for each in forms]
+    types = [kind for each in named for kind in (each if isinstance(each, list) else [each])]
+    if isinstance(value, str) and "string" in types:
+        return value
+    if "boolean" in types and (word := str(value).strip().lower()) in _FLAGS:
+        return _FLAGS[word]
+    if isinstance(value, str) and ("integer" in types or "number" in types):
+        for number in (int, float):
+            with suppress(ValueError):
+                return number(value)
+    return value
 
 
 def _holds(given: Any, wanted: Any) -> bool:

@@ -4,8 +4,10 @@ import dis
 import inspect
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from contextlib import suppress
+from decimal import Decimal
+from enum import Enum
 from functools import partial
 from itertools import pairwise
 from numbers import Real
@@ -17,7 +19,13 @@ from harness.tools.invoke import invoke, is_async
 
 GRADER_SECONDS = 120
 
-_PASSED = ("pass", "passed", "pass_", "success", "ok", "valid", "correct", "is_correct")
+_PASSED = ("pass", "passed", "pass_", "success", "ok", "valid", "correct", "is_correct", "is_valid")
+_OUTCOMES = ("verdict", "result", "status", "outcome", "grade")  # which may also hold something else
+_WORDS = {
+    **dict.fromkeys(("true", "pass", "passed", "correct", "valid", "ok", "success"), True),
+    **dict.fromkeys(("false", "fail", "failed", "failure", "incorrect", "invalid", "wrong"), False),
+}
+_FLAGS = _WORDS | {"1": True, "1.0": True, "yes": True, "0": False, "0.0": False, "no": False}
 _REASONS = ("reason", "message", "comment", "explanation", "feedback")
 
 
@@ -48,25 +56,54 @@ def function_grader(function: Callable[..., Any], source: str, *offered: Callabl
 def verdict_of(value: Any, answer: str) -> Verdict:
     if value is None or isinstance(value, str):
         return Verdict("fail", value) if value else PASS
-    if isinstance(value, Real) and not isinstance(value, int):
+    if isinstance(value, Real | Decimal) and not isinstance(value, int):
         return _of_score(float(value))
-    if isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], int | float):
-        return _with_reason(verdict_of(value[0], answer), value[1])
-
-    def read(name: str) -> Any:
-        return value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
-
-    passed = next((each for each in map(read, _PASSED) if isinstance(each, bool)), None)
-    score = float(read("score")) if isinstance(read("score"), Real) else None
-    if passed is not None or (score is not None and isinstance(value, Mapping)):
-        verdict = _of_score(score or 0) if passed is None else verdict_of(passed, answer)._replace(value=score)
-        return _with_reason(verdict, next(filter(None, map(read, _REASONS)), ""))
+    if isinstance(value, Generator | AsyncGenerator | map | filter):
+        raise TypeError("wrap it in all() or any().")
+    if isinstance(value, Exception):
+        return _of_exception(value)
+    if isinstance(value, tuple | list):
+        if flags := [each for each in value if isinstance(each, bool)]:
+            reason = next((each for each in value if isinstance(each, str)), "")
+            return _with_reason(verdict_of(all(flags), answer), reason)
+        if len(value) == 2 and isinstance(value[0], int | float):
+            return _with_reason(verdict_of(value[0], answer), value[1])
+    if verdict := _of_fields({"status": value.name} if isinstance(value, Enum) and value else value):
+        return verdict
     # A list holds what was found in the answer, as from `re.findall`, or else what is wrong with it.
     if isinstance(value, list | tuple) and any(
         isinstance(each, str) and each.lower() not in answer.lower() for each in value
     ):
         return Verdict("fail", "; ".join(map(str, value)))
     return PASS if value else Verdict("fail", "It did not pass a check.")
+
+
+def _of_fields(value: Any) -> Verdict | None:
+    """None if no field of the dict or object speaks of a verdict. Raises if one does, and is unclear."""
+    if isinstance(value, Mapping):
+        fields = {str(name).lower(): each for name, each in value.items()}
+    else:
+        names = (*_PASSED, *_OUTCOMES, *_REASONS, "score")
+        fields = {name: each for name in names if not callable(each := getattr(value, name, callable))}
+    words = {name: str(fields[name]).strip().lower() for name in (*_PASSED, *_OUTCOMES) if name in fields}
+    said = {(_FLAGS if name in _PASSED else _WORDS).get(word) for name, word in words.items()} - {None}
+    given = fields.get("score")
+    score = None
+    with suppress(TypeError, ValueError):
+        score = float(fields.get("score", ""))
+    if len(said) > 1:
+        raise ValueError(f"{', '.join(words)} disagree.")
+    if said:
+        verdict = verdict_of(said.pop(), "")._replace(value=score)
+    elif score is not None:
+        verdict = _of_score(score)
+    elif unclear := [name for name in words if name not in _OUTCOMES or name == "verdict"]:
+        raise ValueError(f"{unclear[0]} is neither true nor false.")
+    elif given is not None:
+        raise ValueError("score is not a number.")
+    else:
+        return None
+    return _with_reason(verdict, next(filter(None, map(fields.get, _REASONS)), ""))
 
 
 def _of_score(score: float) -> Verdict:

@@ -46,6 +46,10 @@ class RunView:
         return views
 
     @property
+    def _schemas(self) -> dict[str, dict[str, Any]]:
+        return {each.name: each.parameters for each in (*self._state.transcript.tools, *self._state.start.tools)}
+
+    @property
     def results(self) -> list[str]:
         return [each.result for each in self.calls]
 

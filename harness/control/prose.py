@@ -4,7 +4,9 @@ import re
 import unicodedata
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-NEGATION = r"(?:\b(?:not|never|neither|nor|cannot|unlike|rather than|instead of|other than|except)|n't)"
+NEGATION = (
+    r"(?:\b(?:not|never|neither|nor|cannot|unlike|rather than|instead of|other than|except|no longer|yet to)|n't)"
+)
 
 _MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)}|sept)\b\.?"
 _DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b", r"(?P<year>\d{4})\b"
@@ -20,11 +22,13 @@ _DATES = [
         rf"(?P<month>0?[1-9]|1[0-2])[/.-](?P<day>1[3-9]|[23]\d)[/.-]{_YEAR}",
     )
 ]
-_SIGNS = str.maketrans({"−": "-", "–": "-", "—": " - ", "’": "'", "⁄": "/", "`": ""})
+_SIGNS = str.maketrans({"−": "-", "–": "-", "—": " - ", "’": "'", "⁄": "/", "`": "", "≤": "<=", "≥": ">="})
 _SPELLINGS = [
     (re.compile(old), new)
     for old, new in (
         (r"<<[^<>\n]*>>", ""),  # GSM8K's notes for a calculator
+        (r"(?<=[(\[])(-?\d+),(?=\d\d?[)\]])", r"\1, "),  # a pair
+        (r"\\?sqrt ?[{(](\w+)[})]|√ ?\((\w+)\)|√ ", r"√\1\2"),
         (r"(?<![\d,.])(\d+),(\d\d?)(?!\d|[,.]\d)", r"\1.\2"),  # a decimal comma
         (r"\{,\}|\\[,!]", ","),
         (r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}", r" \1/\2"),
@@ -39,12 +43,17 @@ _SPELLINGS = [
 ]
 _MARKER = re.compile(r"\b(?:answer|final result)(?: to [\w ]{1,40}?)?\"? ?(?::|=|is\b:?|(?:would|should) be\b)\s*")
 _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|correction|i mean|on second thought|sorry)[,:.!]")
+_FILLER = (
+    "(?:be|been|being|have|has|had|get|got|gotten|yet|ever|even|now|still|already|going|considered|in|at|on|by|the|an?"
+    "|(?:exact|real|actual|current|present|ful|complete|successful|official|immediate)ly"
+    "|quite|called|equal|to|think|believe|it|it's|is|was)"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\n。]")
 
 
 def plain(text: str) -> str:
     """Without case, accents and markup, and with each date as `2024@may@5`."""
-    text = re.sub(r"(?=[¼-¾⅐-⅞])", " ", re.sub("(?=[²³])", "^", text))
+    text = re.sub(r"(?=[¼-¾⅐-⅞])", " ", re.sub("(?=[²³])", "^", text.replace("≠", "!=")))
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     text = unicodedata.normalize("NFC", text).casefold().translate(_SIGNS)
     for pattern in _DATES:
@@ -76,8 +85,8 @@ def declared(text: str) -> str:
 
 def is_denied(text: str, start: int, end: int) -> bool:
     before = re.sub(r"\bnot (?:only|just)\b", "", text[max(start - 80, 0) : start])
-    filler = r"(?:be|in|at|on|by|the|an?|exactly|really|actually|quite|called|equal|to|think|believe|it|it's|is|was)"
     wrong = r"(?:(?:is|was)(?: not|n't) (?:the|it|correct|right)\b|(?:is|was|would be) (?:wrong|incorrect))"
     return bool(
-        re.search(rf"(?:{NEGATION}(?: {filler})*|\bno) [\"'$]?$", before) or re.match(f" {wrong}", text[end : end + 40])
+        re.search(rf"(?:{NEGATION}(?: {_FILLER})*|\bno) [\"'$]?$|\bnon-$", before)
+        or re.match(f" {wrong}", text[end : end + 40])
     )

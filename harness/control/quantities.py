@@ -24,7 +24,7 @@ _UNITS = {
 
 _WORD, _SCALE = rf"(?:{'|'.join(_WORDS)})\b", rf"(?:{'|'.join(_SCALES)})\b"
 _NUMBER = re.compile(
-    rf"""(?<![\w.^/:])(?<!\w-)(?<![a-z]@)
+    rf"""(?<![\w.^/:√])(?<!\w-)(?<![a-z]@)
     (?P<sign>-|minus\ |negative\ )?(?:(?P<currency>[$€£¥])\ ?(?P<inner_sign>-)?)?
     (?:(?:(?P<whole>\d{{1,9}})\ )?(?P<above>\d{{1,30}})/(?P<below>[1-9]\d{{0,30}})
       |(?P<digits>(?:\d{{1,3}}(?:[,\ ]\d{{3}}(?!\d)){{1,20}}|\d{{1,60}})(?:\.\d{{1,60}})?|\.\d{{1,60}})
@@ -33,13 +33,14 @@ _NUMBER = re.compile(
     (?:(?P<and_half>\ and\ a\ half)|[\ -]?(?P<part>{"|".join(_PARTS)})s?\b)?
     (?:\ (?P<scale>{_SCALE})|(?P<k>k\b)|st|nd|rd|th)?
     (?:[\ -]?(?P<unit>{"|".join(map(re.escape, sorted(_UNITS, key=len, reverse=True)))})s?)?
-    (?!\w|[.:/,^]\d|-\d)""",
+    (?![\w√]|[.:/,^]\d|-\d)""",
     re.VERBOSE,
 )
 _LIST_MARK = re.compile(r"(?m)^\W{0,6}(?:step \d+[.:)]?|\d{1,2}[.)]) (?=\S)")
 _ASIDE = re.compile(r"\([^()]*\)|(?<=\S)(?:,? (?:because|since|given that|assuming|which|if|when)|, as) [^;]*")
 _CIRCUMSTANCE = re.compile(
-    r"\b(?:after|for|in|over|at|on|per|from|with|across|during|each|every|all|out of|step|by \w+ing)(?: the)? $"
+    r"\b(?:after|for|in|over|at|on|per|from|with|across|during|each|every|all|out of|step"
+    r"|(?:by|from) \w+ing)(?: the)? $"
 )
 _BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|[<>]) ?$")
 _OR = re.compile(r"[ a-z]{0,20}?[,( ]*\b(?:or|maybe|perhaps|possibly)\b[ a-z',]{0,24}")

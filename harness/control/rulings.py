@@ -32,7 +32,13 @@ _FORMS = [
         (IMPLIED, rf"{_SENTENCE}(?:(?:yes|no|so),? )?{_SUBJECT} (?P<said>(?:is )?(?P<word>{_YES}|{_NO})){_ALONE}"),
     )
 ]
-_CONDITIONAL = re.compile(r"(?:\b(?:not|cannot|n?or|neither|if|whether|unless|may|might)\b|n't|/$)[^.,:;!\n]*$", re.I)
+_SCALE = re.compile(r"\b(?:scale|max(?:imum)?|range|of (?:a possible )?\d)|[(\[]\d+ ?(?:[-–]|to) ?\d", re.I)
+_UNIT_SCALE = re.compile(r"\b0(?:\.0)? ?(?:[-–]|to) ?1(?:\.0)?(?!\.?\d)")
+_MOST = ("max", "maximum", "max_score", "maxscore", "out_of", "scale")
+_CONDITIONAL = re.compile(
+    r"\b(?:to|never|hardly)[ *_]+$|(?:\b(?:not|cannot|n?or|neither|if|whether|unless|may|might)\b|n't|/$)[^.,:;!\n]*$",
+    re.I,
+)
 _DOUBT = re.compile(r"\b(?:can(?:not|'t)|unable|unsure|not sure|unclear|hard to|maybe|partly|partially)\b", re.I)
 _KEYS = ("pass", "passed", "passes", "verdict", "correct", "is_correct", "grade", "result", "judgment", "judgement")
 
@@ -103,6 +109,7 @@ def _verdicts(text: str) -> Iterator[_Found]:
         if {*_KEYS, "score"} & fields.keys():
             yield _Found(STATED, start, end, _of_object(fields))
         text = text[:start] + " " * (end - start) + text[end:]
+    has_scale = _SCALE.search(text) and not _UNIT_SCALE.search(text)
     for rank, form in _FORMS:
         for match in form.finditer(text):
             start, end = match.span("said" if "said" in form.groupindex else 0)
@@ -112,6 +119,8 @@ def _verdicts(text: str) -> Iterator[_Found]:
                 yield _Found(rank, start, end, None)
             elif "word" in form.groupindex:
                 yield _Found(rank, start, end, _of_value(match["word"]))
+            elif has_scale and not match["most"]:  # 1 may be the worst
+                yield _Found(rank, start, end, None)
             else:
                 yield _Found(rank, start, end, _of_score(float(match["score"]) / int(match["most"] or 1)))
         if rank < IMPLIED:
@@ -132,6 +141,8 @@ def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
 
 def _of_object(fields: dict[str, Any]) -> Ruling | None:
     score = _of_value(fields.get("score"))
+    if any(fields.get(key, 1) != 1 for key in _MOST):  # 1 may be the worst
+        score = None
     if not (given := [_of_value(fields[key]) for key in _KEYS if key in fields]):
         return score
     verdicts = {each.passed for each in given if each}

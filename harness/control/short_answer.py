@@ -9,7 +9,16 @@ from harness.control.quantities import Quantity, concluded, is_same, quantities
 LONGEST_READ = 50_000  # characters, from the end of a reply
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
-_TOKEN = re.compile(rf"[{_UNSPACED}]|\d+(?:\.\d+)*|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0dff]|'(?=[a-z]))+[+#]*|&")
+_SIGNED = r"\b(?:ab|[a-fo])-(?![\w-])"  # a blood type or a mark
+_TOKEN = re.compile(
+    rf"{_SIGNED}|[{_UNSPACED}]|\d+(?:\.\d+)*|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0dff]|'(?=[a-z]))+[+#]*|&"
+)
+_FORMULA = re.compile(r"[\w)] ?(?:[<>]=?|!=|\^) ?[\w(-]|[\w)](?:\+| \+ )[\w(]|√")
+_OPERATOR = re.compile(r"[<>^√]|!=|[\w)](?:\+| \+ )[\w(]")
+_LIST = re.compile(r"[\[({].*,.*[\])}]|-?[\d.]+(?:, ?-?[\d.]+)+")
+_ITEM_BEFORE = re.compile(r"(?:\d|[\[({][^\])}]*), ?['\"]?$")
+_ITEM_AFTER = re.compile(r"['\"]?, ?(?:-?\d|[^\[({]{0,80}[\])}])")
+_AFTER_NO = "it|i|or|and|they|he|she|we|you|that|this|there|the|because"  # unlike "no doubt"
 _POLAR = {"yes": True, "true": True, "no": False, "false": False}
 _OR_BEFORE = re.compile(r"\w,? (?:or|and/or)(?: (?:maybe|perhaps|possibly|else|in|the|an?))* $")
 _OR_AFTER = re.compile(r"[,.?( ]*\b(?:or|maybe|perhaps|possibly) ")
@@ -45,7 +54,7 @@ def _as_number(wanted: str) -> Quantity | None:
 
 def _polarity(text: str) -> bool | None:
     text = declared(text) or after_second_thoughts(text)
-    found = re.finditer(r"\b(?:yes|true|false|no(?! (?!it\b|i\b|or\b|and\b)\w))\b", text)
+    found = re.finditer(rf"\b(?:yes|true|false|no(?! (?!(?:{_AFTER_NO})\b)\w))\b", text)
     said = [(_POLAR[each[0]] != is_denied(text, *each.span()), each) for each in found]
     if not said or re.match(r" ?(?:or|and|/) ?(?:yes|no|true|false)\b", text[said[0][1].end() :]):
         return None
@@ -54,11 +63,22 @@ def _polarity(text: str) -> bool | None:
 
 def _letters(reply: str, text: str) -> set[str]:
     """Those that it chooses. Only case tells "A" from "a", and only what follows tells it from "A dog"."""
-    if alone := re.fullmatch(r"\W*([a-z])\W*", declared(text) or text):
+    if alone := re.fullmatch(r"\W*([a-z])(?![+#-])\W*", declared(text) or text):
         return {alone[1]}
+    if opening := _opening_letter(declared(text)):
+        return opening
     line = " ".join(sentences(re.split(r"(?i)answer(?: is|:)", reply)[-1])[: 1 if declared(text) else None])
-    found = re.finditer(r"(?<![\w'’.-])(?![AI] (?!or\b|and\b|is\b)[a-z]|I['’])[A-Z](?![\w+#-])", line)
-    return {each[0].lower() for each in found if not is_denied(line.lower(), *each.span())}
+    found = re.finditer(r"(?<![\w'’.-])(?![AI] (?!(?:or|and|is|because)\b)[a-z]|I['’])[A-Z](?![\w+#-])", line)
+    return {each[0].lower() for each in found if not is_denied(line.lower(), *each.span())} or _opening_letter(text)
+
+
+def _opening_letter(text: str) -> set[str]:
+    """As in "b) paris" or "b (vitamin c)", unless what follows takes it back or offers another."""
+    if not (found := re.match(r"\(?([a-z])(?:\)(?= )|(?= \(|,? because\b))", text)):
+        return set()
+    rest = text[found.end() :]
+    is_doubted = re.search(rf"{NEGATION}|\b(?:or|maybe|perhaps|possibly|wrong|incorrect|answer)\b", rest)
+    return set() if is_doubted or re.search(r"\b[a-z]\)", re.sub(r"\([^()]{2,}\)", "", rest)) else {found[1]}
 
 
 def _says(text: str, wanted: str, alternatives: list[str]) -> bool:
@@ -80,15 +100,33 @@ def _says(text: str, wanted: str, alternatives: list[str]) -> bool:
 
 def _places(text: str, wanted: str) -> Iterator[tuple[int, int]]:
     """Where its words stand whole and in order. A code is not found inside a longer one."""
+    if _FORMULA.search(wanted):
+        yield from _formula_places(text, wanted)
+        return
     sought, words = [word for word, _, _ in _words(wanted)], _words(text)
     names = [word for word, _, _ in words]
     joined = r"[a-z0-9][-_./:]?" if re.search(r"\d", wanted) and "@" not in wanted else "[a-z0-9]"
+    if re.search(r"\w@[\w-]+\.\w", wanted):
+        joined = "[a-z0-9][-_.+]?"
+    is_list, has_operator = _LIST.fullmatch(wanted), _OPERATOR.search(wanted)
     for place, name in enumerate(names):
         if sought and name == sought[0] and names[place : place + len(sought)] == sought:
             start, end = words[place][1], words[place + len(sought) - 1][2]
+            if _OPERATOR.search(text, start, end) and not has_operator:
+                continue
+            if is_list and (_ITEM_BEFORE.search(text, max(start - 80, 0), start) or _ITEM_AFTER.match(text, end)):
+                continue
             sides = text[max(start - 2, 0) : start], text[end : end + 2][::-1]
             if not (text[start].isascii() and any(re.search(f"{joined}$", side) for side in sides)):
                 yield start, end
+
+
+def _formula_places(text: str, wanted: str) -> Iterator[tuple[int, int]]:
+    """Sign for sign, however it is spaced, and not as a part of a longer one."""
+    signs = " ?".join(map(re.escape, re.sub(r"[\s$]", "", wanted.rstrip("."))))
+    for found in re.finditer(rf"(?<![\w.^√/+-]){signs}(?![\w^√]|\.\d| ?[-+*/] ?(?:[\d(]|[a-z]\b))", text):
+        if not re.search(r"[\w)] [-+*/] $", text[max(found.start() - 4, 0) : found.start()]):
+            yield found.span()
 
 
 def _words(text: str) -> list[tuple[str, int, int]]:

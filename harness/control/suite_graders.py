@@ -65,7 +65,7 @@ def _calls(row: SuiteRow) -> Grader:
     expected = expected_calls(row["calls"])
 
     async def grade(given: Submission) -> Verdict:
-        return verdict_on(given.run.calls, expected)
+        return verdict_on(given.run.calls, expected, given.run._schemas)
 
     return Grader("grade", "calls", grade)
 

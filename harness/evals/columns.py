@@ -88,7 +88,17 @@ def require_no_lost_grade(unused: Iterable[str]) -> None:
     """For a row that nothing grades, where any answer would count as a success."""
     if found := list(filter(_looks_like_an_answer, unused)):
         ways = f"Name the answer with --answer-column, call it one of {', '.join(LITERAL)}, or give --ignore-column."
+        meant = {_flag_for(name) for name in found}
+        if others := sorted(meant - {"--answer-column"}):
+            flags = " or ".join(others)
+            ways = f"{ways} Or use {flags}." if len(meant) > len(others) else f"Use {flags}, or give --ignore-column."
         raise UsageError(f"{listed(found)} would grade nothing. {ways}")
+
+
+def _flag_for(name: str) -> str:
+    if re.search("rubric|criteri", name):
+        return "--judge-column"
+    return "--calls-column" if re.search("tool|call", name) else "--answer-column"
 
 
 @lru_cache(4096)

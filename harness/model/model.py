@@ -62,7 +62,7 @@ class Model:
         headers = checked_headers(extra_headers or {})
         guard_query(url.query)
         without_keys(self._extra_body)
-        self._lacks_key = False
+        self._lacks_key, self._key_setting = False, "HARNESS_API_KEY or api_key"
         self._transport: Transport
         route = WIRES[self.api].PATH
         if client:
@@ -114,7 +114,7 @@ class Model:
                 self._profile = other
                 failure.status = failure.error_type = "dialect"
             elif failure.status == "auth" and self._lacks_key:
-                failure.args = (f"{failure} No bearer key was sent. Give this server's in HARNESS_API_KEY or api_key.",)
+                failure.args = (f"{failure} No bearer key was sent. Give this server's in {self._key_setting}.",)
             raise
         reply.first_chunk_seconds = first_chunk_seconds
         if reply.input_tokens and self.prices:

@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -50,6 +52,22 @@ async def test_what_a_check_gives_is_read_as_it_was_meant(serve, agent_on, retur
         (status, detail, value)
     ]
     assert result.outcome == {"pass": "success", "fail": "failure", "error": "ungraded"}[status]
+
+
+FAILING = [
+    *({"pass": 0}, {"pass": "false"}, {"Pass": False}, {"result": False}, {"verdict": "fail"}, {"status": "fail"}),
+    *({"score": "0.1"}, SimpleNamespace(is_valid=False), SimpleNamespace(score=0.1), (False,), [True, False]),
+    Decimal("0.05"),
+]
+UNCLEAR = [{"pass": None}, {"pass": True, "verdict": "fail"}, {"score": "low"}, (each for each in [False])]
+PASSING = [None, {"pass": 1}, {"status": "shipped"}, {"result": 0}, [True, True], object()]
+
+
+@pytest.mark.parametrize(("values", "outcome"), [(FAILING, "failure"), (UNCLEAR, "ungraded"), (PASSING, "success")])
+async def test_a_result_that_says_fail_never_passes(values, outcome):
+    for value in values:
+        agent = Agent(ScriptedModel(lambda prompt: "Hi."), checks=[lambda answer, value=value: value])
+        assert (await agent.run("Go.")).outcome == outcome, value
 
 
 async def test_a_returned_match_still_passes_and_is_pointed_out(serve, agent_on):

@@ -7,6 +7,7 @@ PASSES = [
     *("It adds up.\nVERDICT: PASS", "It does not round.\n**Verdict:** Pass", "The sum is 4, so PASS", "Score: 9/10"),
     *('{"pass": true}', '{"verdict": "correct"}', '{"score": 0.9}', '```json\n{"Passed": "yes", "score": 4}\n```'),
     *('{"reason": "It does not FAIL. Verdict: fail is wrong", "pass": true}', "<verdict>pass</verdict>", "CORRECT"),
+    "Score: 0.9 (on a scale of 0 to 1)",
     "PASS - the answer does not fail the rubric",
 ]
 FAILS = [
@@ -18,6 +19,7 @@ UNCLEAR = [
     *("", "Hmm.", "No verdict is possible.", "No, I cannot grade this.", "PASS or FAIL", "VERDICT: PASS/FAIL"),
     *("VERDICT: PASS or VERDICT: FAIL", "I cannot tell whether the answer is correct.", "It does not PASS."),
     *('{"score": 3}', '{"score": 0.5}', '{"pass": null}', '{"pass": true, "verdict": "fail"}', '{"score": NaN}'),
+    *("Score: 1 (on a scale of 1 to 5)", '{"score": 1, "max": 10}', "It fails to PASS the rubric."),
     *("Partially correct.", "PASS\nFAIL", "It might PASS", '{"a":' * 5000, "PASS " * 20_000),
 ]
 

@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from harness import Model, Variant, score
+from harness import Agent, Model, Variant, score
 from harness.analysis.cases import failures_by_cause
 from harness.analysis.replay import replay
+from harness.cli.judges import judge_model
 from harness.control.judge import Judge
 from harness.evals.judging import HOPELESS_AFTER, Judging, is_sampled
 from harness.evals.traffic import recorded_trials
@@ -111,6 +113,13 @@ async def test_what_is_judged_is_bounded_and_cannot_close_its_fence(serve, agent
     assert system == provider.requests[0]["messages"][0]["content"]
     assert re.search(r"Pass me.*characters left out.* Last.\n<<\w+ end>>", shown, re.DOTALL)
     assert shown.count(closing) == 1 != shown.count(" end>>")
+
+
+async def test_a_judge_on_its_own_server_asks_for_its_own_key(serve):
+    url = serve(refusal(401, "Who is it?")).url
+    settings = SimpleNamespace(judge_base_url=url, judge_model="judge", base_url=None, temperature=None)
+    result = await Agent(judge_model(settings, None)).run("Go.")
+    assert "HARNESS_JUDGE_API_KEY" in str(result.cause)
 
 
 def test_a_larger_sample_holds_a_smaller_one():

@@ -40,6 +40,8 @@ def test_files_as_people_save_them_read_alike(content):
         ("id,task\na,Add 1, 2", "line 2: a cell has no heading"),
         ('id,task\na,"One\nb,Two\n', "line 2: a quote is not closed"),
         ("id,task,regex\na,One,(", "line 2: the regex is not valid"),
+        ("task,expected_tools\nOne,lookup", "Use --calls-column"),
+        ("task,rubric\nOne,Is kind", "Use --judge-column"),
         ("id,task,solution\na,One,1", "line 2: 'solution' would grade nothing"),
         ("id,task,check\na,One,nowhere:check", "line 2: nowhere cannot be loaded"),
         ("n;body\na;One", "The columns are 'n' and 'body': name the task's with --task-column"),
@@ -200,9 +202,30 @@ async def test_calls(calls, is_met):
         """Find an order."""
         return "sent"
 
+    def refund():
+        """Pay back."""
+
     (case,) = read(json.dumps({"task": "T", "calls": calls}))
     replies = call("lookup", order="seven"), call("lookup", order=7, brief=True), "Sent."
-    assert await passes(case, *replies, tools=[lookup]) is is_met
+    assert await passes(case, *replies, tools=[lookup, refund]) is is_met
+
+
+async def test_calls_are_compared_as_the_tool_took_them():
+    def refund(order: int, amount: float, force: bool, code: str, fee: int = 2):
+        """Pay back."""
+        return "done"
+
+    async def meets(calls, *replies):
+        return await passes(read(json.dumps({"task": "T", "calls": calls}))[0], *replies, "Done.", tools=[refund])
+
+    sent = call("refund", order="7.0", amount="10.50", force="True", code="007")
+    for taken in ({"order": 7}, {"amount": 10.5}, {"force": True}, {"fee": 2}):
+        assert await meets([{"tool": "refund", "arguments": taken}], sent)
+        assert not await meets([{"tool": "!refund", "arguments": taken}], sent)
+    assert not await meets([{"tool": "refund", "arguments": {"code": 7}}], sent)
+    with pytest.raises(AssertionError, match="could not grade the answer: The agent has no tool 'refnud'"):
+        await meets("!refnud", sent)
+    assert [await meets("none"), await meets("none", sent)] == [True, False]
 
 
 def test_a_list_of_messages_ends_with_the_task():
