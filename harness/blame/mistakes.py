@@ -125,8 +125,8 @@ def _had_the_means(run: Inquiry, spec: ToolSpec) -> bool:
 def wrong_request_in(run: Inquiry) -> str:
     """The call worked, but it was not what the task had asked for."""
     for call in run.worked:
-        given = {each.name.lower().partition("_")[0]: each.value for each in call.arguments}
-        start, end = (next((given[each] for each in names if each in given), "") for names in _ENDS)
+        ends = {each.name.lower().partition("_")[0]: each.value for each in call.arguments}
+        start, end = (next((ends[each] for each in names if each in ends), "") for names in _ENDS)
         if start and end and _is_after("to", start, run.task) and _is_after("from", end, run.task):
             return f"the model gave {call.tool} {quoted(start)} and {quoted(end)} the wrong way round"
     for call in {each.tool: each for each in run.worked}.values():

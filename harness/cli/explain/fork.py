@@ -55,5 +55,5 @@ def fork(
             complain("A write with the same arguments gets its recorded result. --allow-writes runs it again.")
             config = WriteGuard(done, allows_new=True).around(config)
     foreground = Foreground(settings, as_json, point.before if debug else None)
-    hooks = foreground.hooks | ({} if keeps_own else {"history": ()})
+    hooks: dict[str, Any] = foreground.hooks | ({} if keeps_own else {"history": ()})
     foreground.run_and_exit(config, run_id, fork(config, point, run_id, edits, launch=launch, **hooks))
