@@ -26,6 +26,7 @@ from support.fleet import PostgresServer
 from support.incidents import CAUSES, is_named_first, record, simulate
 
 INCIDENTS = 50
+FIRST_SEED = 5000  # the tests, and the choice of thresholds, use lower ones
 STEADY_DAYS = {12: 1000, 30: 1000, 100: 1000, 300: 1000, 3000: 500}  # by their number of runs
 RATES = (0.1, 0.5, 0.7, 0.9, 0.99)
 
@@ -35,7 +36,7 @@ def causes(folder):
     worst = INCIDENTS
     for cause in CAUSES:
         found = first = 0
-        for seed in range(INCIDENTS):
+        for seed in range(FIRST_SEED, FIRST_SEED + INCIDENTS):
             journal, agent = connect(f"{folder}/{cause}.db"), f"agent{seed}"
             record(journal, agent, simulate(seed, cause))
             changes = find_changes(journal, RunFilter(agent=agent))

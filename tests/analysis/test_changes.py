@@ -214,3 +214,14 @@ async def test_no_runs_few_runs_and_several_agents_get_clear_words(capsys, home)
     await serve_orders(range(1), name="billing")
     with pytest.raises(UsageError, match="Choose one with --name: billing, support"):
         found()
+
+
+def test_runs_without_a_result_do_not_put_a_symptom_before_a_renamed_field():
+    def edit(place, run):
+        if place >= 150:
+            run.result, run.stock = '{"id": 7, "state": "sent"}', "error" if run.fails else "ok"
+        if place % 50 == 0:
+            run.status = "error"
+
+    day = simulated("support", steady_then_failing(edit))
+    assert kinds(day) == [("tool_result", "order"), ("tool_faults", "stock")]

@@ -110,7 +110,7 @@ def _rate(side: Side) -> str:
 
 def _examples(contrast: Contrast, onset: int, lead: Lead | None) -> Examples:
     """A success from before and a failure from after. Best are two that differ in the first suspect, on one task."""
-    marked = lead.runs if lead else contrast.after
+    marked = lead.runs & lead.known if lead else contrast.after
 
     def choose(runs: int, is_after: bool, preferred: int) -> list[Sampled]:
         """The nearest to the onset come first."""

@@ -52,10 +52,11 @@ class _Calls(Generic[E]):
         first, _ = beginning(runs, known)
         since = contrast.all >> first << first
         # What was harmless before may do harm now, so the trait is also tried from where it became commoner.
-        forms = {runs, runs & since}
+        forms, unseen = {runs, runs & since}, 0
         # The few runs that never got as far as such a call would have met the change too.
         if count(runs, known & since).share >= NEARLY_ALL and count(known, since).share > 0.5:
             forms.add(since)
+            unseen = since & ~known
         weighed = [gain for each in forms if (gain := contrast.weigh(each, contrast.all)) is not None]
         if weighed:
             was, now = split(runs, since, known)
@@ -65,7 +66,7 @@ class _Calls(Generic[E]):
             )
             seqs = {index: call.seq for index, call in shown.items()}
             suspect, begins = Suspect(kind, self.subject, says), contrast.sample[first].place
-            yield Lead(suspect, runs, known, max(weighed), doubt, begins, symptom_of, seqs)
+            yield Lead(suspect, runs | unseen, known, max(weighed), doubt, begins, symptom_of, seqs)
 
     def only(self, test: Callable[[E], object]) -> "_Calls[E]":
         kept = {index: some for index, calls in self.by_run.items() if (some := list(filter(test, calls)))}
