@@ -13,6 +13,7 @@ from harness.analysis.fork import Point, fork
 from harness.cli.explain.runs import cases
 from harness.cli.operate.journal import forget
 from harness.cli.run.queue import _jobs
+from harness.evals.columns import Columns
 from harness.evals.experiment import Experiment
 from harness.evals.suite import read_suite
 from harness.runtime.runner import run_job
@@ -46,7 +47,7 @@ async def test_runs_of_a_case_go_with_each_user_who_had_its_task(each_database, 
     written = path.read_text().replace(PRIVATE, f"{PRIVATE}, please" if is_edited else PRIVATE)
     path.write_text(written + json.dumps({"id": "by-hand", "task": "A task of the suite's author."}))
     await Experiment(saying("Done."), read_suite(path).cases, [Variant()]).run(1, None, lambda: None)
-    for job in _jobs(None, path, "queued", None, []):
+    for job in _jobs(None, path, Columns(), "queued", None, []):
         await run_job(config, job)
         await fork(config, Point.before_step(find_run(job.run_id), 1), f"fork-of-{job.run_id}", {})
     before = the_journal().runs()
