@@ -20,6 +20,10 @@ from support.shared import ROOT
 COMMAND = [sys.executable, "-P", "-m", "harness"]  # -P: like the installed script, without the folder on the path
 PATIENCE_SECONDS = 90
 
+# Measuring every process that a test starts nearly doubles the suite's time. A worker's own measuring has begun by now.
+if "PYTEST_XDIST_WORKER" in os.environ and os.environ.get("COVERAGE") != "all":
+    os.environ.pop("COVERAGE_PROCESS_CONFIG", None)
+
 _AT_IMPORT = dict(os.environ)
 _is_free = threading.Lock()
 _servers = []
