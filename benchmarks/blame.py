@@ -21,8 +21,8 @@ from harness.display.events import describe
 from harness.display.tree import Branch, nest
 from harness_telemetry.journal import connect
 
-DOMAINS = ("bank", "devops", "museum", "clinic", "farm", "travel", "payroll")
-HELD_OUT = ("college", "lettings")
+DOMAINS = ("bank", "devops", "museum", "clinic", "farm", "travel", "payroll", "college", "lettings")
+HELD_OUT = ("freight", "library", "insurance", "energy")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap
 

@@ -56,7 +56,7 @@ def trace_arguments(call: Call, spec: ToolSpec | None, told: Sequence[Message]) 
 def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message]) -> Argument:
     pattern = pattern_of(value)
     source = next((each for each in told if pattern.search(each.text) or _spans(each, value)), None)
-    if not source and (digits := re.fullmatch(r"[A-Za-z]+[-_ ]?(\d{3,})", value)):  # order 1042 is ORD-1042
+    if not source and (digits := re.fullmatch(r"[A-Za-z]*[-_ ]?(\d{3,})[-_ ]?[A-Za-z]*", value)):  # 1042 is ORD-1042
         source = next((each for each in told if pattern_of(digits[1]).search(each.text)), None)
     own = spec.parameters.get("properties", {}).get(name, {}) if spec else {}
     is_said_to_be = re.match(r"[^,.]*\b(?:id|code|reference|(?<!The )(?<!A )number)\b(?! of)", _described(own))

@@ -10,7 +10,7 @@ from harness.blame.expectation import expectation_of
 from harness.blame.findings import Trouble, quoted, unclear
 from harness.blame.requests import Request
 from harness.blame.results import flaw_in, next_page_in
-from harness.blame.terms import LONGEST_READ, fields, pattern_of, values, words
+from harness.blame.terms import LONGEST_READ, alike, data_in, fields, pattern_of, values, words
 from harness.state import State
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ToolCalled
@@ -174,10 +174,26 @@ class CallReview:
             return Trouble("refused_request", Blame.MODEL, f"the model's request was wrong, as {said}")
         if absence or is_empty:
             return self._came_back_empty(said)
+        if passed_on := self._refused_lead(said):
+            return passed_on
         is_blamed_in_it = is_named_in_it and (self.status == "refused" or self._echoes())
         if is_blamed_in_it or objection or reading.business_rule_in(text) or reading.waiting_in(text):
             return unclear(said, Blame.TOOL, Blame.MODEL)
         return Trouble("reported_failure", Blame.TOOL, f"the tool {said}, and found no fault with the request")
+
+    def _refused_lead(self, said: str) -> Trouble | None:
+        """It turns down an id that another tool had given: the only one, or one of a choice."""
+        for each in self.arguments:
+            if not (each.source and each.source.tool and each.is_identifier and each.is_traceable):
+                continue
+            if not pattern_of(each.value).search(self.text[:LONGEST_READ]):
+                continue
+            if len(alike(each.source.text, each.value)) > 1:
+                chosen = f"the model chose {quoted(each.value)} of those that {each.source.tool} had given"
+                return Trouble("refused_request", Blame.MODEL, f"{chosen}, and {said}")
+            if not (reading.business_rule_in(self.text) or reading.waiting_in(self.text)):
+                return Trouble("bad_result", Blame.TOOL, f"the tool {said}, which {each.source.tool} had given")
+        return None
 
     def _echoes(self) -> bool:
         return any(pattern_of(each.value).search(self.text[:LONGEST_READ]) for each in self.arguments)
@@ -231,7 +247,7 @@ class CallReview:
         ):
             return Trouble("reported_failure", Blame.TOOL, f"the tool {said}")
         own = words(text) - words(task := self.state.transcript.task.text[:2000])
-        has_data = values(text) and not re.search(r"^\W*[A-Z]{1,8}[-_ ]?\d{2,6}\b|\b(?:code|0x|errno|rc)\W*\d", text)
+        has_data = data_in(text) and not re.search(r"^\W*[A-Z]{1,8}[-_ ]?\d{2,6}\b|\b(?:code|0x|errno|rc)\W*\d", text)
         if len(own) < 3 or has_data or reading.receipt_in(text) or _RECORDS.search(self.tool.replace("_", " ")):
             return None
         about = words(f"{self.tool} {self.spec and self.spec.description}")

@@ -7,7 +7,7 @@ from harness.blame import reading
 from harness.blame.calls import CallReview
 from harness.blame.expectation import Expectation, expectation_of
 from harness.blame.findings import Finding
-from harness.blame.terms import LONGEST_READ, plain, terms, words
+from harness.blame.terms import LONGEST_READ, pattern_of, plain, terms, values, words
 from harness.state import State
 from harness.state.transcript import DIGESTS
 from harness_telemetry.events import Reduction, Trimmed
@@ -75,6 +75,19 @@ class Inquiry:
         return [
             each for each in self.calls if each.trouble and not any(_makes_good(later, each) for later in self.calls)
         ]
+
+    @property
+    def was_asked_again(self) -> bool:
+        """Whether the model made its last call twice, as for something that it did not find there."""
+        return len(self.worked) > 1 and self.worked[-1].text == self.worked[-2].text
+
+    @lazy
+    def invented(self) -> list[str]:
+        """The values in the answer that the model was never told."""
+        messages = (*self.transcript.history.values(), *filter(None, [self.transcript.system]))
+        told = [each.text for each in messages if each.role != "assistant" and each.kind != "note"]
+        unlisted = re.sub(r"(?m)^\s*\d+[.)] ", "", self.answer)  # the numbers of a list's items are no claims
+        return [each for each in sorted(values(unlisted))[:50] if not any(map(pattern_of(each).search, told))]
 
     @lazy
     def in_sight(self) -> list[Message]:

@@ -6,9 +6,10 @@ from statistics import mode
 from harness.blame import reading
 from harness.blame.calls import CallReview
 from harness.blame.descriptions import asks_for_polling, stated_seconds
+from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import RECENT_STEPS, Inquiry
-from harness.blame.terms import days_in, terms, values, words
+from harness.blame.terms import alike, days_in, number, terms, values, words
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ModelCalled
 from harness_telemetry.vocabulary import Blame, Reason
@@ -92,7 +93,7 @@ def holding_call(run: Inquiry) -> CallReview | None:
             ):
                 return call
     lost = [each for each in run.calls if each.trouble and not any(other.step is each.step for other in run.worked)]
-    if 2 * len({each.step for each in lost}) <= len({each.step for each in run.calls}):
+    if 2 * len({each.step for each in lost}) <= max(len({each.step for each in run.calls}), 2):
         return None
     commonest = mode(each.trouble.rule for each in lost if each.trouble)
     return next(each for each in reversed(lost) if each.trouble and each.trouble.rule == commonest)
@@ -136,15 +137,25 @@ def wandering(run: Inquiry) -> Finding | None:
 def steady_progress(run: Inquiry) -> Finding | None:
     if not run.steps and run.reason == Reason.BUDGET:
         return Finding("it did not allow even one request", run.state.start)
+    if len(run.steps) == 1 and run.reason != Reason.TIMEOUT:
+        return Finding("it allowed only one step", run.steps[0].asked)
     if not _is_progressing(run):
         return None
-    asked, expected = _finished(run)[-1].asked, run.expected
-    holders = [each.event.step for each in run.worked if expected and expected.pattern.search(each.text)]
-    if expected and len(expected.text) > 2 and len(holders) == 1 and len(run.steps) - holders[0] >= RECENT_STEPS:
-        says = f"the model went on although {quoted(expected.text)} was in a result of step {holders[0]}"
+    asked = _finished(run)[-1].asked
+    if run.expected and (holder := _sole_holder(run, run.expected)) and len(run.steps) - holder >= RECENT_STEPS:
+        says = f"the model went on although {quoted(run.expected.text)} was in a result of step {holder}"
         run.doubt(Finding(says, asked), Blame.MODEL, Blame.HARNESS)
         return None
     return Finding("the last steps were still bringing something new", asked)
+
+
+def _sole_holder(run: Inquiry, expected: Expectation) -> int:
+    """The one step that gave the expected answer, unless only as one of a list of ids to go through."""
+    holders = [each for each in run.worked if expected.pattern.search(each.text)]
+    if len(holders) != 1 or len(expected.text) <= 2:
+        return 0
+    is_listed = number(expected.text) is None and len(alike(holders[0].text, expected.text)) > 2
+    return 0 if is_listed else holders[0].event.step
 
 
 def _is_progressing(run: Inquiry) -> bool:
@@ -176,7 +187,7 @@ def _strays(run: Inquiry, call: CallReview) -> str:
     if not is_receipt and any(each.text == call.text for each in others):
         return f"asked {call.tool} in new ways for a result that it already had"
     is_aimless = len(others) >= AIMLESS_TRIES and _brings_no_lead(run, call, others)
-    is_rephrased = is_aimless or any(_rephrases(call, each) for each in others)
+    is_rephrased = is_aimless or any(_rephrases(run, call, each) for each in others)
     return f"kept rephrasing its request to {call.tool}" if is_rephrased else ""
 
 
@@ -193,10 +204,12 @@ def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -
     return is_a_search and not values(call.call.arguments) and not is_given
 
 
-def _rephrases(call: CallReview, earlier: CallReview) -> bool:
+def _rephrases(run: Inquiry, call: CallReview, earlier: CallReview) -> bool:
     """The next page of one query, or the same query about another order, is no rephrasing."""
     new, old = (" ".join(each.value for each in one.arguments if " " in each.value) for one in (call, earlier))
-    is_about_the_same = new != old and {each for each in values(new) ^ values(old) if len(each) > 1} == set()
+    told = values(" ".join([run.task, *(each.text for each in run.worked if each.tool != call.tool)]))
+    differing = {each for each in values(new) ^ values(old) if len(each) > 1 and (each in told or number(each) is None)}
+    is_about_the_same = new != old and not differing
     return is_about_the_same and len(words(new) & words(old)) >= SIMILAR_WORDS * len(words(new) | words(old)) > 0
 
 

@@ -1,7 +1,7 @@
 """What the model did wrong with what it had. Each function gives the words that say so, or nothing."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 
 from harness.blame import reading
 from harness.blame.arguments import Argument, is_named, names_a_thing
@@ -18,6 +18,7 @@ from harness.blame.terms import (
     follows_from,
     number,
     pattern_of,
+    plain,
     records,
     terms,
     values,
@@ -26,7 +27,9 @@ from harness.blame.terms import (
 from harness_telemetry.messages import ToolSpec
 
 _APOLOGY = re.compile(r"sorry|apolog|unfortunately|unable|(?:could|can|was)(?: ?not|n?['’]t)", re.IGNORECASE)
-_PROMISE = re.compile(r"\b(?:I['’]ll|I will|let me(?! know)|I(?:['’]m| am) going to|shall I|would you like me)\b", re.I)
+_PROMISE = re.compile(
+    r"\b(?:I['’]ll|I will|will now|let me(?! know)|I(?:['’]m| am) going to|shall I|would you like me)\b", re.IGNORECASE
+)
 _ENDS = (("from", "origin", "source", "src"), ("to", "destination", "target", "dest", "dst"))
 _ABOUT_FORM = re.compile(
     r"\b(?:format|json|language|words?|characters|sentences?|cite|mention|include|tone|polite|start|end with"
@@ -51,8 +54,9 @@ def mistake_in(run: Inquiry) -> str:
         _skipped_tool,
         _unused_lead,
         _invented_outage,
+        _broken_promise,
     )
-    in_the_answer = (_wrong_form, _bad_arithmetic, _invented_value, _wrong_field, _unused_results)
+    in_the_answer = (_wrong_form, _bad_arithmetic, _invented_value, _wrong_field, _wrong_number, _unused_results)
     return next(filter(None, (each(run) for each in before_giving_up + (() if gave_up else in_the_answer))), "")
 
 
@@ -69,6 +73,8 @@ def asked_fields(run: Inquiry, call: CallReview) -> list[tuple[str, str]]:
 
 def _skipped_item(run: Inquiry) -> str:
     """The task lists several things of one kind, and the model looked some up."""
+    if run.lack and run.was_asked_again:
+        return ""  # it never got past one of them
     asked = " ".join(each.call.arguments + each.text[:LONGEST_READ] for each in run.calls)
     for call in run.worked:
         for each in call.arguments:
@@ -113,8 +119,8 @@ def _skipped_tool(run: Inquiry) -> str:
 def _had_the_means(run: Inquiry, spec: ToolSpec) -> bool:
     """A model that gave up may have lacked an id that this tool takes."""
     labels = [key for call in run.worked for key, value in fields(call.text) if value]
-    if len(run.worked) > 1 and run.worked[-1].text == run.worked[-2].text:
-        return False  # it asked again for something that it did not find there
+    if run.was_asked_again:
+        return False
     ids = [name for name in spec.parameters.get("required", ()) if names_a_thing(name)]
     return all(
         any(is_named(label, name) for label in labels) or (words(name) & words(run.task) and values(run.task))
@@ -194,6 +200,28 @@ def _invented_outage(run: Inquiry) -> str:
     return f'the model said "{quoted(claim)}", and no tool had failed' if is_an_excuse and run.lack else ""
 
 
+def _broken_promise(run: Inquiry) -> str:
+    promise = not (run.lack or run.standing) and _PROMISE.search(run.answer[:LONGEST_READ])
+    has_more_to_try = any(each.name not in {call.tool for call in run.calls} for each in run.state.start.tools)
+    return f'the model said "{quoted(promise[0])}", and did no more' if promise and has_more_to_try else ""
+
+
+def _wrong_number(run: Inquiry) -> str:
+    """A result has one number that the task speaks of, and the next call was given another."""
+    for earlier, call in pairwise(run.worked):
+        asked = [(key, value) for key, value in asked_fields(run, earlier) if number(value) is not None]
+        if len(asked) != 1 or plain(asked[0][1]) in _arguments(run) | values(run.answer):
+            continue
+        for each in (each for each in call.arguments if number(each.value) is not None and not is_paging(each.name)):
+            is_from_there = each.source and each.source.id == earlier.event.result_id
+            is_its_own = is_from_there and any(words(label) & words(each.name) for label in each.labels)
+            is_from_nowhere = not (each.source or each.is_documented or follows_from(each.value, run.sources))
+            if (is_from_there and not is_its_own) or is_from_nowhere:
+                given = f"the model gave {call.tool} the {each.name} {quoted(each.value)}"
+                return f"{given}, where {earlier.tool} gave {quoted(asked[0][0])} as {quoted(asked[0][1])}"
+    return ""
+
+
 def _wrong_form(run: Inquiry) -> str:
     rejection = run.state.progress.rejection
     demands = f"{run.transcript.system.text[:LONGEST_READ] if run.transcript.system else ''} {run.task}"
@@ -216,13 +244,13 @@ def _bad_arithmetic(run: Inquiry) -> str:
 
 
 def _invented_value(run: Inquiry) -> str:
-    invented = (each for each in _new_values(run) if not follows_from(each, run.sources))
+    invented = (each for each in run.invented if not follows_from(each, run.sources))
     return next((f"the {quoted(each)} in the answer appears in no result" for each in invented), "")
 
 
 def _wrong_field(run: Inquiry) -> str:
     asked = asked_fields(run, run.worked[-1]) if run.worked else []
-    is_worked_out = _new_values(run) and values(run.task) - _arguments(run)
+    is_worked_out = run.invented and (values(run.task) - _arguments(run) or len(run.worked) > 1)
     if not asked or is_worked_out or any(pattern_of(value).search(run.answer) for _, value in asked):
         return ""
     return f"{run.worked[-1].tool} gave {quoted(asked[0][0])} as {quoted(asked[0][1])}, and the answer does not"
@@ -236,10 +264,3 @@ def _unused_results(run: Inquiry) -> str:
     said = terms(run.answer) - terms(run.task)
     is_used = values(run.answer) - values(run.task) or any(said & terms(each.text) for each in run.worked)
     return "the answer uses nothing that the tools returned" if said and run.worked and not is_used else ""
-
-
-def _new_values(run: Inquiry) -> list[str]:
-    messages = (*run.transcript.history.values(), *filter(None, [run.transcript.system]))
-    told = [each.text for each in messages if each.role != "assistant" and each.kind != "note"]
-    unlisted = re.sub(r"(?m)^\s*\d+[.)] ", "", run.answer)  # the numbers of a list's items are no claims
-    return [each for each in sorted(values(unlisted))[:50] if not any(map(pattern_of(each).search, told))]

@@ -5,6 +5,7 @@ import re
 from harness.blame.calls import CallReview
 from harness.blame.inquiry import Cut, Inquiry
 from harness.blame.terms import (
+    alike,
     number,
     values,
     words,
@@ -82,7 +83,14 @@ def _is_needed(run: Inquiry, cut: Cut) -> bool:
 
 def _is_harmless(run: Inquiry, cut: Cut) -> bool:
     """An expected word or code that the whole text lacks was not lost with it. A number or a choice is worked out."""
-    expected = run.expected
+    expected, guessed = run.expected, [each for each in run.invented if number(each) is None]
+    if (
+        guessed
+        and not run.lack
+        and not any(alike(cut.whole.text, each) for each in guessed)
+        and not _is_needed(run, cut)
+    ):
+        return True  # what the model made up is of a kind that this text never had
     if not expected or number(expected.text) is not None or expected.pattern.search(run.task):
         return False
     return not (expected.pattern.search(cut.whole.text) or run.unused_tool or run.hidden_in(cut))

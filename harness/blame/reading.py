@@ -57,7 +57,7 @@ _NOT_FOUND = re.compile(
     r"not found|\bno such\b|(?:does not|doesn't|do not) exist|\bunknown (?!error)\w+|unrecogni[sz]ed|not recogni[sz]ed"
     r"|(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:find|found|locate)"
     r"|(?:there (?:is|are)|(?:error|refused):.{0,40} ha(?:s|ve|d)) no\b|\b404\b"
-    r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 [a-z]+s\b|0 \w+ match)|\bno \w+ (?:found|match)",
+    r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 [a-z]+\(?e?s\b|0 \w+ match)|\bno \w+ (?:found|match)",
     re.IGNORECASE,
 )
 _INVALID = re.compile(

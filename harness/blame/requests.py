@@ -13,6 +13,8 @@ from harness.state import State
 from harness_telemetry.messages import ToolSpec
 from harness_telemetry.vocabulary import Blame
 
+_ID = re.compile(r"\b[A-Z]{1,6}-?\d{2,}\b")
+
 
 @dataclass(frozen=True)
 class Request:
@@ -44,6 +46,8 @@ class Request:
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
             if each.name.endswith("_id") and not values(each.value) and (meant := self._unused_id()):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
+            if found := self._looked_up(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, for which it had looked up {quoted(found)}")
             if other := self._other_kind_in_task(each):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, which the task calls a {quoted(other)}")
         return None
@@ -60,9 +64,25 @@ class Request:
         return told[0] if len(told) == 1 and not values(told[0]) & set(tried) else ""
 
     def _unused_id(self) -> str:
-        ids = re.findall(r"\b[A-Z]{1,6}-?\d{2,}\b", self.state.transcript.task.text[:LONGEST_READ])
+        ids = _ID.findall(self.state.transcript.task.text[:LONGEST_READ])
         tried = " ".join(each.arguments for each in self.state.transcript.calls.values())
         return next((each for each in ids if each not in tried), "")
+
+    def _looked_up(self, argument: Argument) -> str:
+        """An id that another tool gave for this very name, and that no call was given."""
+        if values(argument.value) or not argument.is_traceable:
+            return ""
+        transcript, name = self.state.transcript, pattern_of(argument.value)
+        tried = " ".join(each.arguments for each in transcript.calls.values())
+        lookups = (
+            at for at, each in transcript.calls.items() if each.name != self.tool and name.search(each.arguments)
+        )
+        found = (transcript.history[at].text[:2000] for at in lookups if at in transcript.history)
+        ids = {each for text in found if not reading.is_error(text) for each in _ID.findall(text)}
+        return min(ids) if len(ids) == 1 and min(ids) not in tried and self._may_take_an_id(argument) else ""
+
+    def _may_take_an_id(self, argument: Argument) -> bool:
+        return not re.search("name|title|address|city|query", argument.name, re.IGNORECASE)
 
     def _other_kind(self, argument: Argument) -> str:
         """The label of a value that belongs to another parameter, as a customer's id does not to an account's."""

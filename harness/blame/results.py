@@ -7,14 +7,15 @@ from typing import Any
 from harness.blame import reading
 from harness.blame.arguments import Argument, is_named
 from harness.blame.findings import quoted
-from harness.blame.terms import LONGEST_READ, days_in, fields, pattern_of, plain, shape
+from harness.blame.terms import LONGEST_READ, alike, days_in, fields, pattern_of, plain, shape
 
 _NEXT = re.compile(r"^next(?:_?(?:page|cursor|offset|token|page_?token))?$|^cursor_?next$", re.IGNORECASE)
 _MORE = re.compile(r"^(?:has_?)?(?:more|next_?page)$", re.IGNORECASE)
 _FLAG = re.compile(r"^(?:is_?)?(?:stale|partial|degraded|incomplete|timed_?out)(?:_?(?:results?|data))?$", re.I)
 _REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
 _JUNK = re.compile(
-    r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b|\{\{ ?\w+ ?\}\}|<\w+ object at 0x"
+    r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b"
+    r"|\{\{ ?[\w.]+ ?\}\}|\$\{[\w.]+\}|%\(\w+\)s|<\w+ object at 0x|\[object Object\]"
 )
 _ADMISSION = re.compile(
     r"\b(?:stale|partial|incomplete|out of date|outdated|exceeded|blocked|cached (?:copy|data|value))", re.I
@@ -107,6 +108,8 @@ def _strays(text: str, arguments: Sequence[Argument]) -> str:
     """One record, which bears another id, date or amount than was asked for."""
     for asked in (each for each in arguments if each.is_identifier and not is_paging(each.name)):
         borne = {plain(value): value for key, value in fields(text) if value and is_named(key, asked.name)}
+        if not borne and (prefix := re.match(r"[a-z]+\W", asked.value.lower())) and len(text) <= 2000:
+            borne = {each: each.upper() for each in alike(text, asked.value) if each.startswith(prefix[0])}
         if len(borne) == 1 and not pattern_of(asked.value).search(text[:LONGEST_READ]):
             [other] = borne.values()
             if shape(other) == shape(asked.value):

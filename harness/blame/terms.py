@@ -14,6 +14,10 @@ MOST_OPERANDS = 40
 _VALUE = re.compile(r"(?<![\w.])(?=[\w.,:/@-]{0,40}\d)\w+(?:[.:/@-]\w+|,\d{3}(?!\d))*")
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 _LABELLED = re.compile(r"""\b([A-Za-z][\w-]{0,40})["']?(?:[:=] ?| is )["']?([^\s,;"'}\]]{1,80})""")
+_OF_A_NOTICE = re.compile(
+    r"(?i:\b(?:until|by|at|after|before|since|from) [\d:T-]+|\b(?:in|after|for) \d+ ?(?:s|sec|min|h|hour)\w*)"
+    r"|\b\d+(?:\.\d+){2,}|\bv\d+\b|^\W*[45]\d\d\b|\b0x\w+|(?i:\b(?:code|errno|rc|error)\W*\w+)"
+)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _COMMON = frozenset(
     "the and for are was were with that this from what which who how not you your has have had can will all any its "  # noqa: SIM905
@@ -36,6 +40,11 @@ def words(text: str) -> set[str]:
 def values(text: str) -> set[str]:
     """What has a digit in it: numbers, dates, codes and ids."""
     return {plain(each) for each in _VALUE.findall(text[:LONGEST_READ]) if any(map(str.isdigit, each))}
+
+
+def data_in(text: str) -> set[str]:
+    """Its values, but for those that a notice has too: a time of day, a duration, a version or an error's code."""
+    return values(_OF_A_NOTICE.sub(" ", text[:LONGEST_READ]))
 
 
 def plain(value: str) -> str:
