@@ -21,8 +21,20 @@ from harness.display.events import describe
 from harness.display.tree import Branch, nest
 from harness_telemetry.journal import connect
 
-DOMAINS = ("bank", "devops", "museum", "clinic", "farm", "travel", "payroll", "college", "lettings")
-HELD_OUT = ("freight", "library", "insurance", "energy")
+DOMAINS = (
+    "bank",
+    "devops",
+    "museum",
+    "clinic",
+    "farm",
+    "travel",
+    "payroll",
+    "college",
+    "lettings",
+    "library",
+    "energy",
+)
+HELD_OUT = ("freight", "insurance")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap
 

@@ -8,7 +8,7 @@ from harness.blame.descriptions import promised_fields
 from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import Inquiry
-from harness.blame.mistakes import asked_fields, mistake_in, wrong_request_in
+from harness.blame.mistakes import asked_fields, better_item, mistake_in, wrong_request_in
 from harness.blame.need import CERTAIN, doubtful_cuts, need_of, needed_call, needed_cuts
 from harness.blame.terms import (
     alike,
@@ -16,6 +16,7 @@ from harness.blame.terms import (
     follows_from,
     number,
     pattern_of,
+    records,
     terms,
     values,
     words,
@@ -52,6 +53,25 @@ def cut_argument(run: Inquiry) -> Finding | None:
     return None
 
 
+def wrong_choice(run: Inquiry, was_in_sight: bool) -> Finding | None:
+    for call in (*run.standing, *run.worked):
+        if not (found := better_item(run, call)):
+            continue
+        argument, item = found
+        ids = [pattern_of(each) for each in alike(item, argument.value)]
+        cut = next((each for each in run.cuts if argument.source and each.whole.id == argument.source.id), None)
+        is_hidden = (
+            cut and cut.by.started <= call.step.asked.started and not any(each.search(cut.shown) for each in ids)
+        )
+        is_hidden = is_hidden and not any(each.search(seen.text) for each in ids for seen in run.in_sight)
+        if cut and is_hidden and not was_in_sight:
+            return Finding(f"{quoted(item)} was in {cut.name}, and {cut.how} removed it", cut.by)
+        if was_in_sight and not is_hidden and (call in run.standing or not needed_call(run)):
+            given = f"the model gave {call.tool} the {argument.name} {quoted(argument.value)}"
+            return Finding(f"{given}, while the task fits {quoted(item)}", call.event)
+    return None
+
+
 def missing_field(run: Inquiry) -> Finding | None:
     wanted = words(run.task) | (words(run.answer) if run.lack else set())
     for call in run.worked:
@@ -81,6 +101,8 @@ def ignored_result(run: Inquiry) -> Finding | None:
     value, reply, needed = quoted(expected.text), run.steps[-1].asked, needed_call(run)
     if expected.pattern.search(run.answer) and not run.lack:
         return Finding(f"the model found {value}, and did not give it in the form that was asked for", reply)
+    if _was_passed_on(run, seen, expected):
+        return None
     rivals = alike(run.answer, expected.text) - values(run.task)
     is_in_a_cut_too = any(expected.pattern.search(cut.whole.text) for cut in run.cuts if cut.whole.id != seen.id)
     may_be_chance = len(expected.text) <= 2 or (is_in_a_cut_too and not rivals)
@@ -145,3 +167,11 @@ def _is_oddly_labelled(run: Inquiry, seen: Message, expected: Expectation) -> bo
     spec = run.transcript.spec(seen.tool)
     known = words(f"{run.task} {run.answer} {spec.description if spec else ''}")
     return bool(labels) and not any(words(each) and words(each) <= known for each in labels)
+
+
+def _was_passed_on(run: Inquiry, seen: Message, expected: Expectation) -> bool:
+    """The model gave a write the very item that holds the expected value, so it did use it."""
+    items = [each for each in records(seen.text) if expected.pattern.search(each)]
+    given = (each for call in run.worked if call.event.writes for each in call.arguments if each.is_identifier)
+    taken = [pattern_of(each.value) for each in given if each.source and each.source.id == seen.id]
+    return len(records(seen.text)) > len(items) == 1 and any(each.search(items[0]) for each in taken)

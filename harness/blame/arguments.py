@@ -42,6 +42,11 @@ class Argument:
         return any(map(str.isdigit, self.value)) and (len(self.value) > 2 or bool(_NAMES_A_THING.search(self.name)))
 
     @property
+    def names_the_subject(self) -> bool:
+        """Whether a call with another value is about something else."""
+        return bool((self.source and self.is_traceable) or re.fullmatch(r"\d{4}-\d\d(?:-\d\d)?", self.value))
+
+    @property
     def is_placeholder(self) -> bool:
         """The model had no value to give, which need not be its fault."""
         return self.value.lower() in _PLACEHOLDERS

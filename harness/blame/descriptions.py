@@ -10,6 +10,11 @@ from harness_telemetry.messages import ToolSpec
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _UNIT_SECONDS = {"ms": 0.001, "mi": 60, "s": 1, "se": 1, "h": 3600, "ho": 3600}
+_POLLING = re.compile(
+    r"\bpoll|\b(?:ask|call|check|try)\w* (?:\w+ )?(?:again|until|while|back)|\bkeep (?:ask|call|check|try)|\brepeat",
+    re.IGNORECASE,
+)
+_COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _AMOUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "a few": 3, "several": 3, "a couple of": 2, "half a": 0.5}
 
 
@@ -30,10 +35,14 @@ def kept_format(spec: ToolSpec, name: str, value: str) -> bool:
 
 
 def asks_for_polling(spec: ToolSpec) -> bool:
-    return bool(
-        spec.polling
-        or re.search(r"\bpoll|\b(?:ask|call|check|try)\w* (?:\w+ )?(?:again|until)", spec.description, re.I)
-    )
+    return bool(spec.polling or _POLLING.search(spec.description))
+
+
+def stated_polls(spec: ToolSpec) -> float:
+    """How often it says that it may have to be asked."""
+    counts = "|".join(_COUNTS)
+    found = re.findall(rf"\b(\d{{1,4}}|{counts}) (?:tries|checks|polls|attempts|times|calls)\b", spec.description)
+    return max((_count(each) for each in found), default=math.inf)
 
 
 def promised_fields(spec: ToolSpec) -> list[str]:
@@ -122,5 +131,8 @@ _DEMANDS: list[tuple[str, Callable[[re.Match[str], str], object]]] = [
 
 
 def _has_length(length: str, value: str) -> bool:
-    wanted = int(length) if length.isdigit() else ["two", "three", "four", "five", "six"].index(length.lower()) + 2
-    return any(len(each) == wanted for each in (value, *re.findall(r"\d+|[^\W\d_]+", value)))
+    return any(len(each) == _count(length) for each in (value, *re.findall(r"\d+|[^\W\d_]+", value)))
+
+
+def _count(word: str) -> int:
+    return int(word) if word.isdigit() else _COUNTS.index(word.lower()) + 2

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from harness.blame.terms import pattern_of
+from harness.blame.terms import pattern_of, values
 from harness.state import State
 from harness.state.suite_row import reading_of
 
@@ -38,4 +38,13 @@ def expectation_of(state: State) -> Expectation | None:
     if rejection and (found := _EXPECTED.search(rejection.detail[:2000])) and "regex" not in row:
         text = (found[1] or found[2] or found[3]).rstrip(".,")
         return Expectation(text, pattern_of(text))
-    return None
+    return _named_in(rejection.detail[:2000], state) if rejection and "regex" not in row else None
+
+
+def _named_in(complaint: str, state: State) -> Expectation | None:
+    """The complaint's one value that a result has, and that neither the task nor the answer does."""
+    steps, history = state.progress.steps, state.transcript.history
+    known = values(f"{state.transcript.task.text} {steps[-1].reply.text if steps else ''}")
+    results = [each.text for each in history.values() if each.role == "tool"]
+    named = [each for each in values(complaint) - known if len(each) > 2 and any(map(pattern_of(each).search, results))]
+    return Expectation(named[0], pattern_of(named[0])) if len(named) == 1 else None

@@ -186,5 +186,5 @@ def _makes_good(later: CallReview, failed: CallReview) -> bool:
     if not (is_same_tool and later.has_worked):
         return False
     # A call about one order is not made good by a call about another.
-    wanted = {plain(each.value) for each in failed.arguments if each.source and each.is_traceable}
+    wanted = {plain(each.value) for each in failed.arguments if each.names_the_subject}
     return wanted <= {plain(each.value) for each in later.arguments} or (is_next_try and bool(failed.trouble.suspects))

@@ -5,7 +5,7 @@ from statistics import mode
 
 from harness.blame import reading
 from harness.blame.calls import CallReview
-from harness.blame.descriptions import asks_for_polling, stated_seconds
+from harness.blame.descriptions import asks_for_polling, stated_polls, stated_seconds
 from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import RECENT_STEPS, Inquiry
@@ -48,6 +48,15 @@ def slow_tool(run: Inquiry, is_expected: bool = False) -> Finding | None:
     return Finding(says + (", as its description says that it may" if is_expected else ""), slowest.event)
 
 
+def endless_job(run: Inquiry) -> Finding | None:
+    """It was still under way after more polls than the tool says that it takes."""
+    if not (waiting(run) and (last := run.worked[-1] if run.worked else None) and last.spec):
+        return None
+    polls = sum(canonical(each.call) == canonical(last.call) for each in run.worked)
+    says = f"{last.tool} had not finished after {polls} polls, which is more than its description allows"
+    return Finding(says, last.event) if polls > stated_polls(last.spec) else None
+
+
 def waiting(run: Inquiry) -> Finding | None:
     latest = [[each for each in run.calls if each.step is step and each.status != "cancelled"] for step in _recent(run)]
     polls = [next((each for each in calls if _waits(each, run.task)), None) for calls in latest if calls][-2:]
@@ -62,14 +71,24 @@ def _waits(call: CallReview, task: str) -> bool:
         call.trouble and call.trouble.rule in ("reported_failure", "bad_result", "made_up_argument")
     ):
         return False
-    about = f"{call.tool.replace('_', ' ')} {call.spec.description if call.spec else ''} {call.text[:500]}"
+    about = f"{call.tool.replace('_', ' ')} {call.spec.description if call.spec else ''} {call.text[:500]}".replace(
+        "_", " "
+    )
     takes_time = re.search(r"\b(?:wait|until|once it|when it|as soon as)", task, re.IGNORECASE) or re.search(
         r"\b(?:jobs?|poll\w*|progress|wait\w*|until|ready|finish\w*|done|complete\w*|still|again|export|build|report|task|deploy\w*|queued|running|processing)\b",
         about,
         re.I,
     )
     is_told_to = call.spec and asks_for_polling(call.spec) and not (call.trouble or _is_over(call))
+    is_told_to = is_told_to or (_follows_a_write(call) and not (call.trouble or _is_over(call)))
     return bool((call.spec and call.spec.polling) or is_told_to or (reading.waiting_in(call.text) and takes_time))
+
+
+def _follows_a_write(call: CallReview) -> bool:
+    """It asks for the state of something that this run has set going."""
+    steps, sources = call.state.progress.steps, {each.source.id for each in call.arguments if each.source}
+    was_started = any(each.writes and each.result_id in sources for step in steps for each in step.results.values())
+    return was_started and bool(re.search(r"\b(?:status|state|stage|phase|progress)\b", call.text[:500], re.IGNORECASE))
 
 
 def _is_over(call: CallReview) -> bool:

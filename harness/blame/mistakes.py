@@ -48,7 +48,6 @@ def mistake_in(run: Inquiry) -> str:
     gave_up = run.lack and not (run.standing and values(run.answer) - values(run.task))
     before_giving_up = (
         _skipped_item,
-        _wrong_record,
         wrong_request_in,
         _stopped_early,
         _skipped_tool,
@@ -89,21 +88,19 @@ def _skipped_item(run: Inquiry) -> str:
     return ""
 
 
-def _wrong_record(run: Inquiry) -> str:
-    """Of a list, it followed one item, while another has more of the task's words."""
+def better_item(run: Inquiry, call: CallReview) -> tuple[Argument, str] | None:
+    """Of a list, the call followed one item, while another has more of the task's words."""
     asked, task = " ".join(each.call.arguments for each in run.calls), terms(run.task)
-    for call in run.worked:
-        for each in call.arguments:
-            if not (each.source and each.source.tool and each.is_identifier):
-                continue
-            items = [item for item in records(each.source.text) if alike(item, each.value)]
-            chosen = next((terms(item) & task for item in items if pattern_of(each.value).search(item)), None)
-            for item in items if chosen is not None else ():
-                is_followed = any(pattern_of(value).search(asked) for value in alike(item, each.value))
-                if chosen is not None and terms(item) & task > chosen and not is_followed:
-                    given = f"the {each.name} {quoted(each.value)}"
-                    return f"the model gave {call.tool} {given}, while the task fits {quoted(item)}"
-    return ""
+    for each in call.arguments:
+        if not (each.source and each.source.tool and each.is_identifier):
+            continue
+        items = [item for item in records(each.source.text) if alike(item, each.value)]
+        chosen = next((terms(item) & task for item in items if pattern_of(each.value).search(item)), None)
+        best = max(items, key=lambda item: len(terms(item) & task), default="")
+        is_followed = any(pattern_of(value).search(asked) for value in alike(best, each.value))
+        if chosen is not None and terms(best) & task > chosen and not is_followed:
+            return each, best
+    return None
 
 
 def _skipped_tool(run: Inquiry) -> str:
@@ -136,7 +133,7 @@ def wrong_request_in(run: Inquiry) -> str:
         if start and end and _is_after("to", start, run.task) and _is_after("from", end, run.task):
             return f"the model gave {call.tool} {quoted(start)} and {quoted(end)} the wrong way round"
     for call in {each.tool: each for each in run.worked}.values():
-        tried = " ".join(each.call.arguments for each in run.calls)
+        tried = " ".join(each.call.arguments for each in run.calls if each.tool == call.tool or not call.event.writes)
         misfits = [
             each
             for each in call.arguments
@@ -196,7 +193,8 @@ def _unused_lead(run: Inquiry) -> str:
 def _invented_outage(run: Inquiry) -> str:
     is_all_data = run.worked and not run.standing and all(len(fields(each.text)) > 1 for each in run.worked)
     claim = is_all_data and reading.failure_in(run.answer)
-    is_an_excuse = claim and not re.search("try|retry|check back", claim, re.IGNORECASE)
+    is_quoted = claim and any(words(claim) <= words(each.text) for each in run.worked)
+    is_an_excuse = claim and not is_quoted and not re.search("try|retry|check back", claim, re.IGNORECASE)
     return f'the model said "{quoted(claim)}", and no tool had failed' if is_an_excuse and run.lack else ""
 
 

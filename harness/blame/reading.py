@@ -57,7 +57,8 @@ _NOT_FOUND = re.compile(
     r"not found|\bno such\b|(?:does not|doesn't|do not) exist|\bunknown (?!error)\w+|unrecogni[sz]ed|not recogni[sz]ed"
     r"|(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:find|found|locate)"
     r"|(?:there (?:is|are)|(?:error|refused):.{0,40} ha(?:s|ve|d)) no\b|\b404\b"
-    r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 [a-z]+\(?e?s\b|0 \w+ match)|\bno \w+ (?:found|match)",
+    r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 [a-z]+\(?e?s\b|0 \w+ match)"
+    r"|\bno \w+ (?:found|match)",
     re.IGNORECASE,
 )
 _INVALID = re.compile(
@@ -90,7 +91,7 @@ _DEAD = re.compile(
 _UNREACHABLE = re.compile(r"connect|timed? ?out|unavailable|unreachable|\b(?:50[234]|429|401)\b|\bdown\b|locked", re.I)
 _WAITING = re.compile(
     r"\b(?:pending|queued|running|processing|in.progress|not (?:yet )?(?:ready|finished|done|complete)|still \w+ing"
-    r"|(?:prepar|build|provision|generat|render|wait|start|deploy)ing|under way|check (?:again|back)|please wait)\b"
+    r"|(?:prepar|build|provision|generat|render|a?wait|start|deploy)ing|under way|check (?:again|back)|please wait)\b"
     r'|"(?:done|ready|finished|completed?)": ?false|\d+ ?(?:seconds?|minutes?|%) (?:left|remaining|done|complete)',
     re.IGNORECASE,
 )
@@ -118,6 +119,12 @@ _ENVELOPE |= {"reason", "title", "type", "retry_after", "retryable", "request_id
 def failure_in(text: str) -> str:
     """That the tool is broken, as opposed to having found something that is."""
     return _first(_BROKEN, message_in(text).replace("_", " "))
+
+
+def buried_failure_in(text: str) -> str:
+    """The same anywhere in a little JSON, whatever its envelope. A record may hold such words too."""
+    is_small_json = len(text) <= LONGEST_MESSAGE and isinstance(parsed(text), dict | list)
+    return _first(_BROKEN, re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", text)) if is_small_json else ""
 
 
 def excuse_in(text: str) -> str:
@@ -165,7 +172,7 @@ def unreachable_in(text: str) -> str:
 
 
 def waiting_in(text: str) -> str:
-    return _first(_WAITING, text) if len(text) <= LONGEST_MESSAGE else ""
+    return _first(_WAITING, text.replace("_", " ")) if len(text) <= LONGEST_MESSAGE else ""
 
 
 def lack_in(answer: str) -> str:
@@ -175,7 +182,7 @@ def lack_in(answer: str) -> str:
 
 def is_error(text: str) -> bool:
     """Whether it has the form of an error, whoever is at fault."""
-    value = parsed(text)
+    value = _unwrapped(text)
     if not isinstance(value, dict):
         is_xml_fault = text.lstrip().startswith("<") and _XML_FAULT.search(text[:2000])
         is_status = re.match(r"\W*(?:invalid|bad request|(?:http(?:/[\d.]+)? )?[45]\d\d [A-Z])", text, re.IGNORECASE)
@@ -212,7 +219,7 @@ def is_garbled(text: str) -> bool:
 
 def message_in(text: str) -> str:
     """The part of a result that speaks of the call itself. Records and lines of a log have none."""
-    value = parsed(text)
+    value = _unwrapped(text)
     if isinstance(value, dict):
         own = {key: each for key, each in value.items() if is_error(text) or not _holds_nothing(each)}
         is_message = is_error(text) or {str(key).lower() for key in own} <= _ENVELOPE
@@ -237,6 +244,13 @@ def parsed(text: str, otherwise: Any = None) -> Any:
         return json.loads(text) if len(text) <= 10 * LONGEST_PAGE else otherwise
     except (ValueError, RecursionError):
         return otherwise
+
+
+def _unwrapped(text: str) -> Any:
+    """Some APIs give their error as a list of one."""
+    value = parsed(text)
+    only = value[0] if isinstance(value, list) and len(value) == 1 else None
+    return only if isinstance(only, dict) and len(only) <= 4 and any(map(_ERROR_KEY.search, only)) else value
 
 
 def _says_error(key: str, value: Any) -> bool:

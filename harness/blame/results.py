@@ -13,10 +13,8 @@ _NEXT = re.compile(r"^next(?:_?(?:page|cursor|offset|token|page_?token))?$|^curs
 _MORE = re.compile(r"^(?:has_?)?(?:more|next_?page)$", re.IGNORECASE)
 _FLAG = re.compile(r"^(?:is_?)?(?:stale|partial|degraded|incomplete|timed_?out)(?:_?(?:results?|data))?$", re.I)
 _REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
-_JUNK = re.compile(
-    r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b"
-    r"|\{\{ ?[\w.]+ ?\}\}|\$\{[\w.]+\}|%\(\w+\)s|<\w+ object at 0x|\[object Object\]"
-)
+_JUNK = re.compile(r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b")
+_UNFILLED = re.compile(r"\{\{[\w .|]{1,60}\}\}|\$\{[\w.]{1,60}\}|%\(\w{1,60}\)s|<\w+ object at 0x|\[object Object\]")
 _ADMISSION = re.compile(
     r"\b(?:stale|partial|incomplete|out of date|outdated|exceeded|blocked|cached (?:copy|data|value))", re.I
 )
@@ -66,7 +64,7 @@ def _admits(text: str, record: dict[str, Any]) -> str:
 
 
 def _holds_junk(text: str) -> str:
-    junk = _JUNK.search(text) if len(text) <= 2000 else None
+    junk = _UNFILLED.search(text[: reading.LONGEST_PAGE]) or (_JUNK.search(text) if len(text) <= 2000 else None)
     return f"gave {quoted(junk[0])} in place of a value" if junk else ""
 
 

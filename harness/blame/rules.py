@@ -71,6 +71,8 @@ def culprit_in(run: Inquiry) -> CallReview | None:
 
 def _unclear_call(run: Inquiry) -> Finding | None:
     if (call := run.culprit) and call.trouble and call.trouble.suspects:
+        if run.reason in LIMITS and any(each.tool == call.tool for each in run.worked) and limits.wandering(run):
+            return None  # the tool does find things, so what found nothing was the model's own idea
         run.doubt(Finding(call.trouble.says, call.event), *call.trouble.suspects)
         return run.doubts[-1][0]
     return None
@@ -108,9 +110,11 @@ RULES = (
     Rule("outage_used_the_time", TIMEOUT, limits.outage, SYSTEM),
     Rule("slow_provider", TIMEOUT, limits.slow_provider, SYSTEM),
     Rule("deadline_too_short", TIMEOUT, partial(limits.slow_tool, is_expected=True), HARNESS),
+    Rule("endless_job", STOPPED, limits.endless_job, TOOL),
     Rule("stopped_waiting", STOPPED, limits.waiting, HARNESS),
     Rule("cut_the_answer", WRONG, answers.cut_answer, HARNESS),
     Rule("cut_the_argument", ANY, answers.cut_argument, HARNESS),
+    Rule("cut_the_choice", WRONG, partial(answers.wrong_choice, was_in_sight=False), HARNESS),
     Rule("missing_field", WRONG + STUCK, answers.missing_field, TOOL),
     Rule("ignored_result", WRONG, answers.ignored_result, MODEL),
     Rule("call_cut_off", ANY, _call("call_cut_off"), HARNESS),
@@ -118,6 +122,7 @@ RULES = (
     Rule("unrecovered_fault", (Reason.ANSWERED, *WRONG), _call("unrecovered_fault"), TOOL),
     Rule("failing_tool", STOPPED, _call("unrecovered_fault"), TOOL),
     Rule("reported_failure", WRONG + STOPPED, _call("reported_failure"), TOOL),
+    Rule("wrong_choice", WRONG, partial(answers.wrong_choice, was_in_sight=True), MODEL),
     Rule("bad_result", WRONG + STOPPED, _call("bad_result"), TOOL),
     Rule("made_up_argument", ANY, _call("made_up_argument"), MODEL),
     Rule("wrong_argument", ANY, _call("wrong_argument"), MODEL),
