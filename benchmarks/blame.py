@@ -21,20 +21,9 @@ from harness.display.events import describe
 from harness.display.tree import Branch, nest
 from harness_telemetry.journal import connect
 
-DOMAINS = (
-    "bank",
-    "devops",
-    "museum",
-    "clinic",
-    "farm",
-    "travel",
-    "payroll",
-    "college",
-    "lettings",
-    "library",
-    "energy",
-)
-HELD_OUT = ("freight", "insurance")
+DOMAINS = ("bank", "devops", "museum", "clinic", "farm", "travel", "payroll", "college", "lettings", "library")
+DOMAINS += ("energy", "freight", "insurance")
+HELD_OUT = ("hotel", "telecom", "pharmacy", "council")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap
 

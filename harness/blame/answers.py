@@ -35,6 +35,10 @@ def cut_answer(run: Inquiry) -> Finding | None:
     for cut in needed_cuts(run) if needed and is_short else run.cuts:
         if expected.pattern.search(cut.whole.text):
             return Finding(f"{quoted(expected.text)} was in {cut.name}, and {cut.how} removed it", cut.by)
+    cuts, seen = doubtful_cuts(run), [each.text for each in run.in_sight]
+    if cuts and not needed and follows_from(expected.text, run.sources) and not follows_from(expected.text, seen):
+        follows = f"{quoted(expected.text)} follows from the whole results, and not from what was left"
+        return Finding(f"{follows} after {cuts[-1].how}", cuts[-1].by) if len(expected.text) > 2 else None
     return None
 
 
@@ -131,7 +135,7 @@ def wrong_answer(run: Inquiry) -> Finding | None:
         if call.trouble and call.trouble.blame != Blame.MODEL and need_of(run, call):
             suspects = call.trouble.suspects or (call.trouble.blame, Blame.MODEL)
             run.doubt(Finding(call.trouble.says, call.event), *suspects)
-    for cut in doubtful_cuts(run):
+    for cut in needed_cuts(run) if run.unused_tool else doubtful_cuts(run):
         run.doubt(Finding(f"{cut.how} cut {cut.name}", cut.by), Blame.HARNESS, Blame.MODEL)
     says = (wrong_request_in(run) if run.doubts else mistake_in(run)) if run.steps else ""
     return Finding(says, run.steps[-1].asked) if says else None

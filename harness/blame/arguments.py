@@ -19,6 +19,7 @@ _DERIVED = re.compile(
 )
 _DATE_OR_MEASURE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[T ].*)?|\d{4}-\d\d|\d\d?:\d\d\S*|-?\d*\.\d+")
 _NAMES_A_THING = re.compile(r"(?:^|_)(?:id|code|ref|reference|number|no|key|sku|account)$|[a-z]Id$")
+_STAND_IN = re.compile(r"<[\w -]+>|\{+[\w .]+\}+|\[[A-Z][A-Z_ ]+\]|(?i:your_\w+|[\w-]*x{4,})")
 _PLACEHOLDERS = ("", "none", "null", "unknown", "n/a", "undefined")
 
 
@@ -35,6 +36,8 @@ class Argument:
 
     @property
     def is_made_up(self) -> bool:
+        if _STAND_IN.fullmatch(self.value):
+            return True
         return self.is_traceable and not (self.source or (self.is_documented and not self.is_identifier))
 
     @property
@@ -76,6 +79,7 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
         value,
         source,
         is_traceable
+        and value not in _choices(own)
         and len(value.split()) < 4
         and not re.fullmatch("[A-Z]{2,3}", value)
         and value.lower() not in _PLACEHOLDERS,
@@ -87,6 +91,10 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
         if source and source.tool
         else (),
     )
+
+
+def _choices(parameter: object) -> list[str]:
+    return [str(each) for key, each in leaves(parameter) if key in ("enum", "const", "default")]
 
 
 def _described(parameter: object) -> str:

@@ -122,9 +122,11 @@ class Inquiry:
 
     @lazy
     def unused_tool(self) -> str:
-        """One whose name is in the task, and that the model never tried."""
-        unused = (each for each in self.state.start.tools if all(call.tool != each.name for call in self.calls))
-        return next((each.name for each in unused if self.topic_of(each) & words(each.name)), "")
+        """One that the model never tried, whose name is in the task, or else the only one that speaks of the rest."""
+        unused = [each for each in self.state.start.tools if all(call.tool != each.name for call in self.calls)]
+        named = [each.name for each in unused if self.topic_of(each) & words(each.name)]
+        described = [each.name for each in unused if self.topic_of(each)]
+        return named[0] if named else described[0] if self.lack and len(described) == 1 and not self.standing else ""
 
     def hidden_in(self, cut: Cut) -> set[str]:
         """The task's own terms that only the part that was cut has."""
@@ -186,5 +188,7 @@ def _makes_good(later: CallReview, failed: CallReview) -> bool:
     if not (is_same_tool and later.has_worked):
         return False
     # A call about one order is not made good by a call about another.
-    wanted = {plain(each.value) for each in failed.arguments if each.names_the_subject}
+    found_nothing = is_next_try and reading.is_empty(failed.text)  # so other words may be the right ones
+    subjects = (each for each in failed.arguments if each.names_the_subject)
+    wanted = {plain(each.value) for each in subjects if each.is_identifier or not found_nothing}
     return wanted <= {plain(each.value) for each in later.arguments} or (is_next_try and bool(failed.trouble.suspects))

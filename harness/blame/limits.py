@@ -9,7 +9,7 @@ from harness.blame.descriptions import asks_for_polling, stated_polls, stated_se
 from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import RECENT_STEPS, Inquiry
-from harness.blame.terms import alike, days_in, number, terms, values, words
+from harness.blame.terms import LONGEST_READ, alike, days_in, number, terms, values, words
 from harness.state.progress import Step, canonical
 from harness_telemetry.events import ModelCalled
 from harness_telemetry.vocabulary import Blame, Reason
@@ -71,6 +71,9 @@ def _waits(call: CallReview, task: str) -> bool:
         call.trouble and call.trouble.rule in ("reported_failure", "bad_result", "made_up_argument")
     ):
         return False
+    pollers = [each for each in call.state.start.tools if asks_for_polling(each)]
+    if call.event.writes and pollers and call.spec not in pollers:
+        return False  # it sets the job going again, and another tool is there to ask after it
     about = f"{call.tool.replace('_', ' ')} {call.spec.description if call.spec else ''} {call.text[:500]}".replace(
         "_", " "
     )
@@ -203,11 +206,16 @@ def _strays(run: Inquiry, call: CallReview) -> str:
         return ""  # it follows a lead
     others = [each for each in earlier if each.call.arguments != call.call.arguments]
     is_receipt = call.event.writes and len(call.text) < 40
-    if not is_receipt and any(each.text == call.text for each in others):
+    if not is_receipt and any(_without_echo(each) == _without_echo(call) for each in others):
         return f"asked {call.tool} in new ways for a result that it already had"
     is_aimless = len(others) >= AIMLESS_TRIES and _brings_no_lead(run, call, others)
     is_rephrased = is_aimless or any(_rephrases(run, call, each) for each in others)
     return f"kept rephrasing its request to {call.tool}" if is_rephrased else ""
+
+
+def _without_echo(call: CallReview) -> str:
+    """An empty page is the same result as the one before, whatever its number."""
+    return re.sub(r'"(?:page|offset|query|q)": ?(?:\d+|"[^"]*")', "", call.text[:LONGEST_READ])
 
 
 def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -> bool:

@@ -1,7 +1,7 @@
 """What the model did wrong with what it had. Each function gives the words that say so, or nothing."""
 
 import re
-from itertools import islice, pairwise
+from itertools import islice, pairwise, permutations
 
 from harness.blame import reading
 from harness.blame.arguments import Argument, is_named, names_a_thing
@@ -20,6 +20,7 @@ from harness.blame.terms import (
     pattern_of,
     plain,
     records,
+    shape,
     terms,
     values,
     words,
@@ -48,6 +49,7 @@ def mistake_in(run: Inquiry) -> str:
     gave_up = run.lack and not (run.standing and values(run.answer) - values(run.task))
     before_giving_up = (
         _skipped_item,
+        _skipped_entry,
         wrong_request_in,
         _stopped_early,
         _skipped_tool,
@@ -55,7 +57,15 @@ def mistake_in(run: Inquiry) -> str:
         _invented_outage,
         _broken_promise,
     )
-    in_the_answer = (_wrong_form, _bad_arithmetic, _invented_value, _wrong_field, _wrong_number, _unused_results)
+    in_the_answer = (
+        _wrong_form,
+        _bad_arithmetic,
+        _invented_value,
+        _wrong_field,
+        _wrong_sibling,
+        _wrong_number,
+        _unused_results,
+    )
     return next(filter(None, (each(run) for each in before_giving_up + (() if gave_up else in_the_answer))), "")
 
 
@@ -88,6 +98,20 @@ def _skipped_item(run: Inquiry) -> str:
     return ""
 
 
+def _skipped_entry(run: Inquiry) -> str:
+    """The task is about all of a list that a tool gave, and the model followed up some of it."""
+    if run.lack or not re.search(r"\b(?:all|each|every|total|add up|sum|across)\b", run.task, re.IGNORECASE):
+        return ""
+    asked = " ".join(each.call.arguments for each in run.calls)
+    for call in run.worked[-1:]:
+        for each in (each for each in call.arguments if each.source and each.source.tool and each.is_identifier):
+            listed = sorted(alike(each.source.text, each.value)) if each.source and number(each.value) is None else []
+            left = [value for value in listed if not pattern_of(value).search(f"{asked} {run.task}")]
+            if left and len(listed) - len(left) > 1:
+                return f"the model never asked {call.tool} about {quoted(left[0].upper())}, which was on the list"
+    return ""
+
+
 def better_item(run: Inquiry, call: CallReview) -> tuple[Argument, str] | None:
     """Of a list, the call followed one item, while another has more of the task's words."""
     asked, task = " ".join(each.call.arguments for each in run.calls), terms(run.task)
@@ -108,7 +132,8 @@ def _skipped_tool(run: Inquiry) -> str:
     spec = run.transcript.spec(run.unused_tool) if run.unused_tool else None
     if not spec or had_the_field or (run.lack and not _had_the_means(run, spec)):
         return ""
-    is_asked_for = words(spec.name) <= words(run.task) or _PROMISE.search(run.answer[:LONGEST_READ])
+    is_an_action = not spec.idempotent and words(spec.name.partition("_")[0]) & words(run.task) & words(run.answer)
+    is_asked_for = is_an_action or words(spec.name) <= words(run.task) or _PROMISE.search(run.answer[:LONGEST_READ])
     says = f"the model never called {spec.name}, which is about what the task asks for"
     return says if run.lack or run.expected or is_asked_for else ""
 
@@ -137,7 +162,10 @@ def wrong_request_in(run: Inquiry) -> str:
         misfits = [
             each
             for each in call.arguments
-            if each.broken_demand or call.request.count_in_task(each) or (each.offered and not each.is_documented)
+            if each.broken_demand
+            or call.request.count_in_task(each)
+            or call.request.year_in_task(each)
+            or (each.offered and not each.is_documented)
         ]
         if run.is_on_task(call) and (fault := call.request.fault_in(misfits)) and fault.rule != "thin_evidence":
             return fault.says
@@ -168,7 +196,7 @@ def _stopped_early(run: Inquiry) -> str:
         if (more := next_page_in(call.text)) and run.is_on_task(call):
             return f"the result of {call.tool} has {quoted(more)}, and the model read no further"
     for call in run.worked[-1:]:
-        if call.spec and asks_for_polling(call.spec) and run.lack:
+        if call.spec and asks_for_polling(call.spec) and (run.lack or reading.waiting_in(call.text)):
             return f"the model gave up on {call.tool}, whose description says to ask again"
     return ""
 
@@ -252,6 +280,19 @@ def _wrong_field(run: Inquiry) -> str:
     if not asked or is_worked_out or any(pattern_of(value).search(run.answer) for _, value in asked):
         return ""
     return f"{run.worked[-1].tool} gave {quoted(asked[0][0])} as {quoted(asked[0][1])}, and the answer does not"
+
+
+def _wrong_sibling(run: Inquiry) -> str:
+    """The answer has one field's value, while the task speaks of the field beside it."""
+    task, used = words(run.task), values(run.answer) | _arguments(run)
+    for call in run.worked:
+        given = [(key, value) for key, value in fields(call.text)[:30] if values(value) - values(run.task)]
+        for (taken, value), (left, other) in permutations(given, 2):
+            is_nearer = words(left) & task > words(taken) & task and shape(value) == shape(other)
+            is_used = plain(other) in used or any(key == left and plain(each) in used for key, each in given)
+            if is_nearer and plain(value) in values(run.answer) and not is_used and len(plain(value)) > 1:
+                return f"the model took {quoted(taken)} from {call.tool}, while the task speaks of {quoted(left)}"
+    return ""
 
 
 def _arguments(run: Inquiry) -> set[str]:

@@ -19,7 +19,7 @@ _SPEAKS_OF_A_CUT = re.compile(r"truncat|cut off|no longer|removed|earlier|forg[e
 
 def needed_call(run: Inquiry) -> CallReview | None:
     """The first of the calls that brought nothing, and that the answer shows the most need of."""
-    call = max(run.standing, key=lambda each: need_of(run, each), default=None)
+    call = max(run.standing, key=lambda each: (need_of(run, each), run.came_back_for(each)), default=None)
     if not call or need_of(run, call) < LIKELY:
         return None
     # A value is often made up for want of a call that had failed.

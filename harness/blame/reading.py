@@ -114,6 +114,7 @@ _LOG_LINE = re.compile(
 )
 _ENVELOPE = {"ok", "success", "status", "code", "status_code", "statuscode", "http_status", "message", "msg", "detail"}
 _ENVELOPE |= {"reason", "title", "type", "retry_after", "retryable", "request_id", "body", "result", "warning", "note"}
+_ENVELOPE |= {"traceid", "trace_id", "requestid", "correlationid", "correlation_id", "instance", "timestamp", "path"}
 
 
 def failure_in(text: str) -> str:

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 
 from harness.blame import reading
-from harness.blame.arguments import Argument, is_named
+from harness.blame.arguments import Argument, is_named, names_a_thing
 from harness.blame.descriptions import kept_format
 from harness.blame.findings import Trouble, quoted, unclear
 from harness.blame.results import is_paging
-from harness.blame.terms import LONGEST_READ, fields, pattern_of, shape, values, words
+from harness.blame.terms import LONGEST_READ, days_in, fields, pattern_of, records, shape, values, words
 from harness.state import State
 from harness_telemetry.messages import ToolSpec
 from harness_telemetry.vocabulary import Blame
@@ -36,7 +36,7 @@ class Request:
                 return Trouble(
                     "made_up_argument", Blame.MODEL, f"{given}, which appears nowhere before step {self.step}"
                 )
-            if meant := self.count_in_task(each):
+            if meant := self.count_in_task(each) or self.year_in_task(each):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
             if each.offered and (each.is_traceable or shape(each.offered) != shape(each.value)):
                 return Trouble(
@@ -46,6 +46,8 @@ class Request:
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
             if each.name.endswith("_id") and not values(each.value) and (meant := self._unused_id()):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
+            if found := _id_beside(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where that record's id is {quoted(found)}")
             if found := self._looked_up(each):
                 return Trouble("wrong_argument", Blame.MODEL, f"{given}, for which it had looked up {quoted(found)}")
             if other := self._other_kind_in_task(each):
@@ -62,6 +64,12 @@ class Request:
             value for call in transcript.calls.values() for key, value in fields(call.arguments) if key == argument.name
         )
         return told[0] if len(told) == 1 and not values(told[0]) & set(tried) else ""
+
+    def year_in_task(self, argument: Argument) -> str:
+        """The task's only date, if the argument has that day in another year."""
+        task, day = self.state.transcript.task.text[:LONGEST_READ], re.match(r"(\d{4})(-\d\d-\d\d)", argument.value)
+        days, years = days_in(task), set(re.findall(r"\b20\d\d\b", task))
+        return min(years) if day and set(days) == {day[2]} and len(years) == 1 and day[1] not in years else ""
 
     def _unused_id(self) -> str:
         ids = _ID.findall(self.state.transcript.task.text[:LONGEST_READ])
@@ -120,3 +128,13 @@ class Request:
         return bool(is_about_form and self.spec and meant) and all(
             self.spec and kept_format(self.spec, each.name, each.value) for each in meant
         )
+
+
+def _id_beside(argument: Argument) -> str:
+    """For a parameter that takes an id, and was given a name from a record that has one."""
+    if values(argument.value) or not (argument.source and argument.source.tool and names_a_thing(argument.name)):
+        return ""
+    if any(is_named(label, argument.name) or names_a_thing(label) for label in argument.labels):
+        return ""
+    record = next((each for each in records(argument.source.text) if argument.value in each), argument.source.text)
+    return next(iter(_ID.findall(record[:2000])), "")

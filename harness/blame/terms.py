@@ -118,16 +118,22 @@ def follows_from(value: str, texts: Iterable[str]) -> bool:
     if len(held := _NUMBER.findall(value)) == 1 and values(value) == {plain(held[0])}:  # as in "15 litres"
         value = held[0]
     operands = [found for text in texts for each in sorted(values(text)) if (found := number(each)) is not None]
-    if (wanted := number(value)) is None or not 1 < len(operands) <= MOST_OPERANDS:
+    if (wanted := number(value)) is None or len(operands) < 2:
         return False
-    results = [sum(group) for size in (3, 4) for group in combinations(operands[:12], size)]
-    labelled = [(key, number(each)) for text in texts for key, each in fields(text)[:1000]]
-    results += [sum(each or 0 for key, each in labelled if key == label) for label in list(dict(labelled))[:50]]
-    lasts = (_NUMBER.findall(text[:LONGEST_READ])[-1:] for text in texts[1:])
-    results.append(sum(number(each) or 0 for last in lasts for each in last))
-    for a, b in permutations(operands, 2):
-        results += [a + b, a - b, a * b, 2 * a, a / 2, a / 100, *([a / b] if b else [])]
+    results = _totals(texts)
+    if len(operands) <= MOST_OPERANDS:
+        results += [sum(group) for size in (3, 4) for group in combinations(operands[:12], size)]
+        for a, b in permutations(operands, 2):
+            results += [a + b, a - b, a * b, a * b / 100, 2 * a, a / 2, a / 100, *([a / b] if b else [])]
     return any(math.isclose(each, wanted, abs_tol=0.006) for each in results)
+
+
+def _totals(texts: list[str]) -> list[float]:
+    """Of each labelled number over all texts, and of the numbers that the results end with."""
+    labelled = [(key, number(each)) for text in texts for key, each in fields(text)[:1000]]
+    totals = [sum(each or 0 for key, each in labelled if key == label) for label in list(dict(labelled))[:50]]
+    lasts = [number(each) or 0 for text in texts[1:] for each in _NUMBER.findall(text[-200:])[-1:]]
+    return [*totals, sum(lasts), sum(lasts[1:])]  # the first result may be the list of what to look up
 
 
 def days_in(text: str) -> dict[str, str]:
