@@ -288,7 +288,8 @@ def _wrong_sibling(run: Inquiry) -> str:
     for call in run.worked:
         given = [(key, value) for key, value in fields(call.text)[:30] if values(value) - values(run.task)]
         for (taken, value), (left, other) in permutations(given, 2):
-            is_nearer = words(left) & task > words(taken) & task and shape(value) == shape(other)
+            is_akin = shape(value) == shape(other) and (number(value) is None or words(left) & words(taken))
+            is_nearer = is_akin and words(left) & task > words(taken) & task
             is_used = plain(other) in used or any(key == left and plain(each) in used for key, each in given)
             if is_nearer and plain(value) in values(run.answer) and not is_used and len(plain(value)) > 1:
                 return f"the model took {quoted(taken)} from {call.tool}, while the task speaks of {quoted(left)}"
