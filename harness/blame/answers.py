@@ -125,6 +125,9 @@ def ignored_result(run: Inquiry) -> Finding | None:
 def lacked_cut(run: Inquiry) -> Finding | None:
     for cut in needed_cuts(run)[-1:] if run.lack else ():
         return Finding(f"the model said that it lacked something, after {cut.how} had cut {cut.name}", cut.by)
+    for cut in run.cuts[-1:] if run.worked and not (run.expected or run.standing or run.unused_tool) else ():
+        if cut.whole.tool == run.worked[-1].tool and (hidden := run.hidden_in(cut)):
+            return Finding(f"all that {cut.name} said of {quoted(min(hidden))} was removed by {cut.how}", cut.by)
     return None
 
 

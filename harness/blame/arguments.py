@@ -35,8 +35,13 @@ class Argument:
     labels: tuple[str, ...]  # what its source calls it
 
     @property
+    def is_stand_in(self) -> bool:
+        """Such as <ORDER_ID>, where a value belongs."""
+        return bool(_STAND_IN.fullmatch(self.value))
+
+    @property
     def is_made_up(self) -> bool:
-        if _STAND_IN.fullmatch(self.value):
+        if self.is_stand_in:
             return True
         return self.is_traceable and not (self.source or (self.is_documented and not self.is_identifier))
 
@@ -66,6 +71,8 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
     source = next((each for each in told if pattern.search(each.text) or _spans(each, value)), None)
     if not source and (digits := re.fullmatch(r"[A-Za-z]*[-_ ]?(\d{3,})[-_ ]?[A-Za-z]*", value)):  # 1042 is ORD-1042
         source = next((each for each in told if pattern_of(digits[1]).search(each.text)), None)
+    if not source and len(figures := re.sub(r"\D", "", value)) >= 10:  # a phone number, with or without its prefix
+        source = next((each for each in told if figures[-9:] in re.sub(r"[ ()-]", "", each.text[:LONGEST_READ])), None)
     own = spec.parameters.get("properties", {}).get(name, {}) if spec else {}
     is_said_to_be = re.match(r"[^,.]*\b(?:id|code|reference|(?<!The )(?<!A )number)\b(?! of)", _described(own))
     is_a_thing = bool(_NAMES_A_THING.search(name) or is_said_to_be) and name != "number"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from harness.blame.terms import number, shape, values, words
+from harness.blame.terms import in_figures, number, shape, values, words
 from harness_telemetry.messages import ToolSpec
 
 _DATE = r"\d{4}-\d\d-\d\d"
@@ -14,7 +14,6 @@ _POLLING = re.compile(
     r"\bpoll|\b(?:ask|call|check|try)\w* (?:\w+ )?(?:again|until|while|back)|\bkeep (?:ask|call|check|try)|\brepeat",
     re.IGNORECASE,
 )
-_COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _AMOUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "a few": 3, "several": 3, "a couple of": 2, "half a": 0.5}
 
 
@@ -40,9 +39,8 @@ def asks_for_polling(spec: ToolSpec) -> bool:
 
 def stated_polls(spec: ToolSpec) -> float:
     """How often it says that it may have to be asked."""
-    counts = "|".join(_COUNTS)
-    found = re.findall(rf"\b(\d{{1,4}}|{counts}) (?:tries|checks|polls|attempts|times|calls)\b", spec.description)
-    return max((_count(each) for each in found), default=math.inf)
+    found = re.findall(r"\b(\d{1,4}) (?:tries|checks|polls|attempts|times|calls)\b", in_figures(spec.description))
+    return max(map(int, found), default=math.inf)
 
 
 def promised_fields(spec: ToolSpec) -> list[str]:
@@ -131,8 +129,4 @@ _DEMANDS: list[tuple[str, Callable[[re.Match[str], str], object]]] = [
 
 
 def _has_length(length: str, value: str) -> bool:
-    return any(len(each) == _count(length) for each in (value, *re.findall(r"\d+|[^\W\d_]+", value)))
-
-
-def _count(word: str) -> int:
-    return int(word) if word.isdigit() else _COUNTS.index(word.lower()) + 2
+    return any(len(each) == int(in_figures(length)) for each in (value, *re.findall(r"\d+|[^\W\d_]+", value)))

@@ -84,7 +84,7 @@ def _waits(call: CallReview, task: str) -> bool:
     )
     is_told_to = call.spec and asks_for_polling(call.spec) and not (call.trouble or _is_over(call))
     is_told_to = is_told_to or (_follows_a_write(call) and not (call.trouble or _is_over(call)))
-    return bool((call.spec and call.spec.polling) or is_told_to or (reading.waiting_in(call.text) and takes_time))
+    return bool(is_told_to or (reading.waiting_in(call.text) and takes_time))
 
 
 def _follows_a_write(call: CallReview) -> bool:

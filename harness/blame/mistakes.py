@@ -16,6 +16,7 @@ from harness.blame.terms import (
     days_in,
     fields,
     follows_from,
+    in_two_steps,
     number,
     pattern_of,
     plain,
@@ -270,7 +271,11 @@ def _bad_arithmetic(run: Inquiry) -> str:
 
 
 def _invented_value(run: Inquiry) -> str:
-    invented = (each for each in run.invented if not follows_from(each, run.sources))
+    invented = [each for each in run.invented if not follows_from(each, run.sources)]
+    reach = in_two_steps(run.sources) if invented and run.expected else set()
+    if run.expected and not reach & {number(each) for each in values(run.expected.text)}:
+        # The right number cannot be had from the results, so the model's may be sound work on wrong ones.
+        invented = [each for each in invented if number(each) not in reach]
     return next((f"the {quoted(each)} in the answer appears in no result" for each in invented), "")
 
 

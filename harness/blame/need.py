@@ -35,6 +35,8 @@ def need_of(run: Inquiry, call: CallReview) -> int:
     is_used |= call.status == "ok" and any(
         each.source and each.source.id == call.event.result_id for later in run.worked for each in later.arguments
     )
+    later = (each for other in run.calls if other.event.step > call.event.step for each in other.arguments)
+    is_used |= came_back and any(not each.source and words(each.name) & words(call.tool) for each in later)
     is_last = not any(each.event.step >= call.event.step for each in run.worked)
     # An answer may give what was asked for, and add that something else could not be had.
     gave_up = bool(run.lack) and not (run.worked and values(run.answer) - values(run.task))

@@ -14,6 +14,7 @@ _PART = (
 _BROKEN = re.compile(
     rf"\b{_PART}\b[\w ,'()-]{{0,40}}\b(?:unavailable|not available|down|offline|unreachable|overloaded|busy|degraded"
     r"|not respond\w*|locked|corrupt\w*|crashed|exhausted|failure|failed|error|refused|reset|lost|closed|gone away)\b"
+    r"|too busy|temporarily \w+ed\b"
     r"|temporar\w+ (?:\w+ )?(?:unavailable|unable|down|disabled|offline|error|failure|problem|issue|outage|out of)"
     r"|(?:try|retry|check back)(?: \w+){0,2} (?:later|shortly|soon|in an? \w+|(?:in|after) \d+)"
     r"|\b(?:internal|unexpected|unknown|fatal|technical) (?:server )?"
@@ -104,7 +105,7 @@ _LACK = re.compile(
     r"|unfortunately|failed|missing|truncated|cut off|try again|gave up|give up|is down|none\b|null\b|n/a)",
     re.IGNORECASE,
 )
-_ERROR_KEY = re.compile(r"(?:^|_)(?:err|errors?|fault|exception|failure)(?:$|_?(?:message|msg|code|type))", re.I)
+_ERROR_KEY = re.compile(r"(?:^|[_-])(?:err|errors?|fault|exception|failure)(?:$|[_-]?(?:message|msg|code|type))", re.I)
 _CODE_KEY = re.compile(r"^(?:rc|errno|(?:result|return|status|response)?_?code|status|result|outcome)$", re.IGNORECASE)
 _REMARK_KEY = re.compile(r"message|msg|^(?:note|detail|reason|info|problem|why)s?$", re.IGNORECASE)
 _ERROR_START = re.compile(r"\W*(?:\w*error\b|err\b|exception|failed|failure|fatal|sorry|oops|refused:)", re.IGNORECASE)

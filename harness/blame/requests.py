@@ -8,7 +8,7 @@ from harness.blame.arguments import Argument, is_named, names_a_thing
 from harness.blame.descriptions import kept_format
 from harness.blame.findings import Trouble, quoted, unclear
 from harness.blame.results import is_paging
-from harness.blame.terms import LONGEST_READ, days_in, fields, pattern_of, records, shape, values, words
+from harness.blame.terms import LONGEST_READ, days_in, fields, in_figures, pattern_of, records, shape, values, words
 from harness.state import State
 from harness_telemetry.messages import ToolSpec
 from harness_telemetry.vocabulary import Blame
@@ -59,7 +59,7 @@ class Request:
         if not argument.value.isdigit() or is_paging(argument.name):
             return ""
         noun, transcript = re.escape(argument.name.removesuffix("s")), self.state.transcript
-        told = re.findall(rf"\b(\d+ {noun}s?\b|{noun} \d+\b(?![-./:]\d))", transcript.task.text[:LONGEST_READ], re.I)
+        told = re.findall(rf"\b(\d+ {noun}s?\b|{noun} \d+\b(?![-./:]\d))", in_figures(transcript.task.text), re.I)
         tried = (
             value for call in transcript.calls.values() for key, value in fields(call.arguments) if key == argument.name
         )

@@ -34,7 +34,9 @@ def answered(call: MadeCall) -> Trouble | None:
         text != "(no output)" or not call.event.writes or _should_return(call) or _was_given_up_on(call)
     )
     if not (is_error or absence or is_empty):
-        made_up = call.request.fault_in([each for each in call.arguments if each.is_identifier and each.is_made_up])
+        made_up = call.request.fault_in(
+            [each for each in call.arguments if each.is_stand_in or (each.is_identifier and each.is_made_up)]
+        )
         return made_up or _flawed(call) or _odd_one_out(call) or _no_answer(call, said)
     return _turned_down(call, said, is_empty)
 

@@ -13,7 +13,9 @@ _NEXT = re.compile(r"^next(?:_?(?:page|cursor|offset|token|page_?token))?$|^curs
 _MORE = re.compile(r"^(?:has_?)?(?:more|next_?page)$", re.IGNORECASE)
 _FLAG = re.compile(r"^(?:is_?)?(?:stale|partial|degraded|incomplete|timed_?out)(?:_?(?:results?|data))?$", re.I)
 _REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
-_JUNK = re.compile(r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b")
+_JUNK = re.compile(
+    r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b|\b(?:429496729[56]|214748364[78])\b"
+)
 _UNFILLED = re.compile(r"\{\{[\w .|]{1,60}\}\}|\$\{[\w.]{1,60}\}|%\(\w{1,60}\)s|<\w+ object at 0x|\[object Object\]")
 _ADMISSION = re.compile(
     r"\b(?:stale|partial|incomplete|out of date|outdated|exceeded|blocked|cached (?:copy|data|value))", re.I
@@ -104,7 +106,8 @@ def _stands_still(text: str, arguments: Sequence[Argument]) -> str:
 
 def _strays(text: str, arguments: Sequence[Argument]) -> str:
     """One record, which bears another id, date or amount than was asked for."""
-    for asked in (each for each in arguments if each.is_identifier and not is_paging(each.name)):
+    codes = (each for each in arguments if each.is_identifier or re.fullmatch("[A-Z]{4,}", each.value))
+    for asked in (each for each in codes if not is_paging(each.name)):
         borne = {plain(value): value for key, value in fields(text) if value and is_named(key, asked.name)}
         if not borne and (prefix := re.match(r"[a-z]+\W", asked.value.lower())) and len(text) <= 2000:
             borne = {each: each.upper() for each in alike(text, asked.value) if each.startswith(prefix[0])}

@@ -10,6 +10,7 @@ from harness.blame.reading import parsed
 
 LONGEST_READ = 200_000  # characters of one text
 MOST_OPERANDS = 40
+COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 _VALUE = re.compile(r"(?<![\w.])(?=[\w.,:/@-]{0,40}\d)\w+(?:[.:/@-]\w+|,\d{3}(?!\d))*")
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
@@ -45,6 +46,14 @@ def values(text: str) -> set[str]:
 def data_in(text: str) -> set[str]:
     """Its values, but for those that a notice has too: a time of day, a duration, a version or an error's code."""
     return values(_OF_A_NOTICE.sub(" ", text[:LONGEST_READ]))
+
+
+def in_figures(text: str) -> str:
+    """ "Four nights" as "4 nights"."""
+    spelt = rf"\b(?:{'|'.join(COUNTS)})\b"
+    return re.sub(
+        spelt, lambda found: str(COUNTS.index(found[0].lower()) + 2), text[:LONGEST_READ], flags=re.IGNORECASE
+    )
 
 
 def plain(value: str) -> str:
@@ -126,6 +135,17 @@ def follows_from(value: str, texts: Iterable[str]) -> bool:
         for a, b in permutations(operands, 2):
             results += [a + b, a - b, a * b, a * b / 100, 2 * a, a / 2, a / 100, *([a / b] if b else [])]
     return any(math.isclose(each, wanted, abs_tol=0.006) for each in results)
+
+
+def in_two_steps(texts: Iterable[str]) -> set[float]:
+    """What two steps of arithmetic give. So much does that it can clear a model, and never convict one."""
+    operands = {found for text in texts for each in values(text) if (found := number(each))}
+    firsts = {each for a, b in permutations(operands, 2) for each in _steps(a, b)} if len(operands) <= 15 else set()
+    return {round(each, 2) for first in firsts if first for other in operands for each in _steps(first, other)}
+
+
+def _steps(a: float, b: float) -> tuple[float, ...]:
+    return a + b, abs(a - b), a * b, a / b
 
 
 def _totals(texts: list[str]) -> list[float]:
