@@ -4,6 +4,7 @@ import re
 
 from harness.blame import reading
 from harness.blame.arguments import is_named
+from harness.blame.calls import CallReview
 from harness.blame.descriptions import promised_fields
 from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
@@ -12,6 +13,7 @@ from harness.blame.mistakes import asked_fields, better_item, mistake_in, wrong_
 from harness.blame.need import CERTAIN, doubtful_cuts, need_of, needed_call, needed_cuts
 from harness.blame.terms import (
     alike,
+    data_in,
     fields,
     follows_from,
     number,
@@ -163,6 +165,11 @@ def wrong_data(run: Inquiry) -> Finding | None:
             return Finding(
                 f"the tool {call.tool} gave {quoted(given)} for a sound request, where {right} is right", call.event
             )
+    last = run.worked[-1]
+    is_sound = all(each.source or each.is_documented or not each.is_traceable for each in last.arguments)
+    if run.lack and run.was_asked_again and is_sound and not (run.sighting or _may_hold_the_answer(run, last)):
+        twice = f'the tool {last.tool} twice gave "{quoted(last.text)}" for a sound request'
+        return Finding(f"{twice}, which lacks what the model asked it for", last.event)
     what = "the model said that it lacked something in" if run.lack else "the answer rests on"
     run.doubt(Finding(f"{what} what {call.tool} returned", call.event), Blame.TOOL, Blame.MODEL)
     return None
@@ -182,3 +189,9 @@ def _was_passed_on(run: Inquiry, seen: Message, expected: Expectation) -> bool:
     given = (each for call in run.worked if call.event.writes for each in call.arguments if each.is_identifier)
     taken = [pattern_of(each.value) for each in given if each.source and each.source.id == seen.id]
     return len(records(seen.text)) > len(items) == 1 and any(each.search(items[0]) for each in taken)
+
+
+def _may_hold_the_answer(run: Inquiry, call: CallReview) -> bool:
+    """Without an expected answer to look for, only a result that is no data can be said to lack it."""
+    is_data = data_in(call.text) and not reading.excuse_in(call.text)
+    return bool(asked_fields(run, call) or reading.business_rule_in(call.text) or (is_data and not run.expected))

@@ -87,6 +87,8 @@ def _about(spec: ToolSpec, name: str, value: str) -> str:
         or (words(name) & words(each) and not others & words(each))
         or (is_date and "YYYY" in each)
     ]
+    if len(properties) > 1 and not (is_date or re.search(r"\d", value)):  # a sentence may be about several
+        about = [each for each in about if not re.search("YYYY|HH:MM", each)]
     return ". ".join([str(own), *about])
 
 

@@ -191,4 +191,13 @@ def _makes_good(later: CallReview, failed: CallReview) -> bool:
     found_nothing = is_next_try and reading.is_empty(failed.text)  # so other words may be the right ones
     subjects = (each for each in failed.arguments if each.names_the_subject)
     wanted = {plain(each.value) for each in subjects if each.is_identifier or not found_nothing}
-    return wanted <= {plain(each.value) for each in later.arguments} or (is_next_try and bool(failed.trouble.suspects))
+    return all(any(_completes(plain(each.value), value) for each in later.arguments) for value in wanted) or (
+        is_next_try and bool(failed.trouble.suspects)
+    )
+
+
+def _completes(value: str, earlier: str) -> bool:
+    """The same, or with the letters that it lacked."""
+    return value == earlier or (
+        len(earlier) > 3 and earlier in value and not re.search(r"\d", value.replace(earlier, ""))
+    )

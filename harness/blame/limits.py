@@ -226,8 +226,8 @@ def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -
         is_a_sweep = re.search(r"\b(?:each|every|all|through|between|week|month|total|many|any)\b", run.task, re.I)
         given = (each.text for each in before if each.tool != call.tool)
         return not is_a_sweep and len(days_in(run.task)) == 1 and not new & terms(" ".join([run.task, *given]))
-    is_a_search = any(re.search("query|search|words|term|^q$", each.name) for each in call.arguments)
-    is_given = new & terms(" ".join([run.task, *(each.text for each in before)]))
+    is_a_search = any(re.search("query|search|words|term|topic|subject|^q$", each.name) for each in call.arguments)
+    is_given = all(each.source or each.is_documented for each in call.arguments)
     return is_a_search and not values(call.call.arguments) and not is_given
 
 

@@ -6,6 +6,7 @@ from harness.blame.calls import CallReview
 from harness.blame.inquiry import Cut, Inquiry
 from harness.blame.terms import (
     alike,
+    data_in,
     number,
     values,
     words,
@@ -22,6 +23,9 @@ def needed_call(run: Inquiry) -> CallReview | None:
     call = max(run.standing, key=lambda each: (need_of(run, each), run.came_back_for(each)), default=None)
     if not call or need_of(run, call) < LIKELY:
         return None
+    sources = {each.source.id for each in call.arguments if each.source}
+    if misleading := next((each for each in run.standing if each.event.result_id in sources and _misled(each)), None):
+        return misleading
     # A value is often made up for want of a call that had failed.
     lacking = words(" ".join(each.name for each in call.arguments if each.is_made_up or each.is_placeholder))
     earlier = (each for each in run.standing if each.event.step < call.event.step and each.tool != call.tool)
@@ -37,6 +41,7 @@ def need_of(run: Inquiry, call: CallReview) -> int:
     )
     later = (each for other in run.calls if other.event.step > call.event.step for each in other.arguments)
     is_used |= came_back and any(not each.source and words(each.name) & words(call.tool) for each in later)
+    is_used |= _misled(call) and not run.lack and call is run.calls[-1]
     is_last = not any(each.event.step >= call.event.step for each in run.worked)
     # An answer may give what was asked for, and add that something else could not be had.
     gave_up = bool(run.lack) and not (run.worked and values(run.answer) - values(run.task))
@@ -96,6 +101,11 @@ def _is_harmless(run: Inquiry, cut: Cut) -> bool:
     if not expected or number(expected.text) is not None or expected.pattern.search(run.task):
         return False
     return not (expected.pattern.search(cut.whole.text) or run.unused_tool or run.hidden_in(cut))
+
+
+def _misled(call: CallReview) -> bool:
+    """Its result looks like data, and is not what was asked for."""
+    return bool(call.status == "ok" and call.trouble and call.trouble.rule == "bad_result" and data_in(call.text))
 
 
 def _leads_to(call: CallReview, run: Inquiry) -> bool:

@@ -14,7 +14,7 @@ _PART = (
 _BROKEN = re.compile(
     rf"\b{_PART}\b[\w ,'()-]{{0,40}}\b(?:unavailable|not available|down|offline|unreachable|overloaded|busy|degraded"
     r"|not respond\w*|locked|corrupt\w*|crashed|exhausted|failure|failed|error|refused|reset|lost|closed|gone away)\b"
-    r"|too busy|temporarily \w+ed\b"
+    r"|severity\W+fatal|too busy|temporarily \w+ed\b"
     r"|temporar\w+ (?:\w+ )?(?:unavailable|unable|down|disabled|offline|error|failure|problem|issue|outage|out of)"
     r"|(?:try|retry|check back)(?: \w+){0,2} (?:later|shortly|soon|in an? \w+|(?:in|after) \d+)"
     r"|\b(?:internal|unexpected|unknown|fatal|technical) (?:server )?"
@@ -44,7 +44,8 @@ _BROKEN = re.compile(
 _EXCUSE = re.compile(
     r"\b(?:sorry|apolog\w+|inconvenien\w+|bear with|patience|(?:be|is|come|are) back|right now|at the moment|at present"
     r"|at this time|for now|currently|until further|contact (?:\w+ ){0,2}(?:support|admin\w*|it|help ?desk|vendor)"
-    r"|we(?:['’]re| are| were| could| can)|our (?:team|engineers|end|side)|disabled|switched off|offline|forbidden"
+    r"|we(?:['’]re| are| were| could| can)|our (?:team|engineers|end|side)|disabled|paused|suspended|"
+    r"switched off|offline|forbidden"
     r"|back (?:soon|shortly|on|at|in|by)|access denied"
     r"|unavailable|unreachable|maintenance|(?:try|retry) again|please retry|not your|went wrong)\b",
     re.IGNORECASE,
@@ -56,6 +57,7 @@ _RECEIPT = re.compile(
 )
 _NOT_FOUND = re.compile(
     r"not found|\bno such\b|(?:does not|doesn't|do not) exist|\bunknown (?!error)\w+|unrecogni[sz]ed|not recogni[sz]ed"
+    r"|(?:non-?|un)matched"
     r"|(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:find|found|locate)"
     r"|(?:there (?:is|are)|(?:error|refused):.{0,40} ha(?:s|ve|d)) no\b|\b404\b"
     r"|^\W*(?:(?:refused|error)\W+)?(?:no (?!output)\w+|nothing\b|0 [a-z]+\(?e?s\b|0 \w+ match)"

@@ -28,31 +28,28 @@ class Request:
             return unclear(f"the model had no value to give {self.tool}", Blame.TOOL, Blame.MODEL)
         for each in arguments:
             given = f"the model gave {self.tool} the {each.name} {quoted(each.value)}"
-            if each.broken_demand:
-                return Trouble(
-                    "wrong_argument", Blame.MODEL, f'{given}, and its description says "{quoted(each.broken_demand)}"'
-                )
-            if each.is_made_up:
+            if each.is_made_up and not each.broken_demand:
                 return Trouble(
                     "made_up_argument", Blame.MODEL, f"{given}, which appears nowhere before step {self.step}"
                 )
-            if meant := self.count_in_task(each) or self.year_in_task(each):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
-            if each.offered and (each.is_traceable or shape(each.offered) != shape(each.value)):
-                return Trouble(
-                    "wrong_argument", Blame.MODEL, f"{given}, where an earlier result has {quoted(each.offered)}"
-                )
-            if other := self._other_kind(each):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which an earlier result calls {quoted(other)}")
-            if each.name.endswith("_id") and not values(each.value) and (meant := self._unused_id()):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where the task has {quoted(meant)}")
-            if found := _id_beside(each):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, where that record's id is {quoted(found)}")
-            if found := self._looked_up(each):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, for which it had looked up {quoted(found)}")
-            if other := self._other_kind_in_task(each):
-                return Trouble("wrong_argument", Blame.MODEL, f"{given}, which the task calls a {quoted(other)}")
+            if why := self._why_wrong(each):
+                return Trouble("wrong_argument", Blame.MODEL, f"{given}, {why}")
         return None
+
+    def _why_wrong(self, argument: Argument) -> str:
+        is_unlike_the_offer = argument.is_traceable or shape(argument.offered) != shape(argument.value)
+        lacks_an_id = argument.name.endswith("_id") and not values(argument.value)
+        findings = (
+            ('and its description says "{}"', argument.broken_demand),
+            ("where the task has {}", self.count_in_task(argument) or self.year_in_task(argument)),
+            ("where an earlier result has {}", argument.offered if is_unlike_the_offer else ""),
+            ("which an earlier result calls {}", self._other_kind(argument)),
+            ("where the task has {}", (lacks_an_id and self._unused_id()) or self._labelled_in_task(argument)),
+            ("where that record's id is {}", _id_beside(argument)),
+            ("for which it had looked up {}", self._looked_up(argument)),
+            ("which the task calls a {}", self._other_kind_in_task(argument)),
+        )
+        return next((says.format(quoted(found)) for says, found in findings if found), "")
 
     def count_in_task(self, argument: Argument) -> str:
         """Such as "5 days" or "week 11", if the argument of that name is another number, and no call had this one."""
@@ -64,6 +61,15 @@ class Request:
             value for call in transcript.calls.values() for key, value in fields(call.arguments) if key == argument.name
         )
         return told[0] if len(told) == 1 and not values(told[0]) & set(tried) else ""
+
+    def _labelled_in_task(self, argument: Argument) -> str:
+        """An id that follows the parameter's own name there, as in "invoice 2231-7", and that no call was given."""
+        transcript, noun = self.state.transcript, re.escape(argument.name.partition("_")[0])
+        told = re.findall(
+            rf"\b{noun}:? #?([A-Z]*-?\d[\w-]{{3,40}})", transcript.task.text[:LONGEST_READ], re.IGNORECASE
+        )
+        tried = " ".join(each.arguments for each in transcript.calls.values())
+        return told[0] if len(told) == 1 and not pattern_of(told[0]).search(tried) and " " in argument.value else ""
 
     def year_in_task(self, argument: Argument) -> str:
         """The task's only date, if the argument has that day in another year."""

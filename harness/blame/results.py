@@ -14,7 +14,8 @@ _MORE = re.compile(r"^(?:has_?)?(?:more|next_?page)$", re.IGNORECASE)
 _FLAG = re.compile(r"^(?:is_?)?(?:stale|partial|degraded|incomplete|timed_?out)(?:_?(?:results?|data))?$", re.I)
 _REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
 _JUNK = re.compile(
-    r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b|\b(?:429496729[56]|214748364[78])\b"
+    r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b"
+    r"|\b(?:42949\d{5}|21474\d{5})\b|\b(?:1970|0001|1900)-01-01|\b0000-00-00"
 )
 _UNFILLED = re.compile(r"\{\{[\w .|]{1,60}\}\}|\$\{[\w.]{1,60}\}|%\(\w{1,60}\)s|<\w+ object at 0x|\[object Object\]")
 _ADMISSION = re.compile(

@@ -55,6 +55,10 @@ class AgentConfig:
     def callable_tools(self) -> dict[str, Tool]:
         return {name: self.wrap_tool(each) for name, each in self.tools.items()} if self.wrap_tool else self.tools
 
+    def under(self, variant: Variant) -> Self:
+        """The same agent under another variant."""
+        return replace(self, variant=variant)
+
     def declare_metrics(self) -> None:
         """Series exist at 0 from now on, so that a scrape before the first run lets Prometheus see that run."""
         self.sinks.metrics.declare(Labels(self.name, self.variant.name, "live"), self.tools)

@@ -4,7 +4,6 @@ import math
 import os
 import random
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from harness.errors import UsageError
@@ -28,7 +27,7 @@ _ENDED_BY_POLICY = (
 class Router:
     def __init__(self, config: AgentConfig, weights: dict[Variant, float]) -> None:
         self.weights = weights
-        self._configs = {each.name: replace(config, variant=each) for each in weights}
+        self._configs = {each.name: config.under(each) for each in weights}
         self.first = next(iter(self._configs.values()))
         for each in self._configs.values():
             each.declare_metrics()
@@ -51,7 +50,7 @@ class Router:
         if named:
             limits = {name: (getattr(recorded, name), getattr(named.variant, name)) for name in _LIMITS}
             recorded = recorded.replace(**{name: None if None in both else max(both) for name, both in limits.items()})
-        return named if named and named.variant == recorded else replace(self.first, variant=recorded)
+        return named if named and named.variant == recorded else self.first.under(recorded)
 
 
 def weights_of(given: VariantName | Mapping[Any, float]) -> dict[Variant, float]:
