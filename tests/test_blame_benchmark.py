@@ -37,6 +37,14 @@ def test_faults_that_look_like_anothers_are_blamed_rightly(benchmark, tmp_path):
         "only-promises prose-for-json invents-an-outage sms-credit-spent end-of-day-close-never-ended "
         "time-in-place-of-slot adds-the-payment browses-the-diary assumes-no-allergy books-the-day-after"
     )
-    chosen = [each for each in benchmark.load(["museum", "clinic"]) if each.name.partition("/")[2] in names.split()]
+    names += (
+        " own-section-disowned name-for-number picks-taken-slot catalogue-shards-down crm-token-lapsed "
+        "picks-the-dearest poll-not-declared fx-plan-used-up invoices-lose-their-totals charging-too-busy "
+        "misses-completion operation-outcome epoch-dates"
+    )
+    domains = ["museum", "clinic", "college", "lettings", "library", "energy", "freight", "insurance", "telecom"]
+    loaded = benchmark.load([*domains, "pharmacy", "council"])
+    chosen = [each for each in loaded if each.name.partition("/")[2] in names.split()]
     findings = asyncio.run(benchmark.examine_all(chosen, tmp_path))
-    assert [each.grade(benchmark.RECORD) for each in findings] == ["right"] * 16
+    assert len(findings) >= len(names.split())
+    assert [each.scenario.name for each in findings if each.grade(benchmark.RECORD) != "right"] == []

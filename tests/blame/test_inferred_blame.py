@@ -24,6 +24,9 @@ GOOD = {"parcel": "PX-4471", "arrives": "2031-03-09", "sent": "2031-03-02"}
 TRACK, SORRY = call("track", {"parcel": "PX-4471"}), "Sorry, I could not find that out."
 ROW = {"id": "1", "task": TASK, "contains": "2031-03-09"}
 FILLER = "Nothing of note happened at this depot. " * 150
+CONSIGNMENTS = "\n".join(
+    "CN-777 holds parcel PX-4471" if n == 30 else f"CN-{100 + n} holds parcel PX-{n + 10}" for n in range(60)
+)
 
 
 def tracker(result=GOOD, says="Say when a parcel arrives, by a code such as PX-1000.", **options):
@@ -138,6 +141,24 @@ CASES = {
         [call("shipments"), call("track", {"parcel": "PX-0001"}), SORRY],
         CAP,
         "the parcel that track needed was in the result of shipments, and the cap at step 2 removed it",
+    ),
+    "cut_the_choice": (
+        tracker(lambda parcel: CONSIGNMENTS if parcel == "PX-4471" else {"arrives": "2031-04-01"}),
+        [TRACK, call("track", {"parcel": "CN-100"}), "On 2031-04-01."],
+        CAP,
+        "CN-777 holds parcel PX-4471 was in the result of track, and the cap at step 2 removed it",
+    ),
+    "wrong_choice": (
+        tracker(lambda parcel: CONSIGNMENTS if parcel == "PX-4471" else {"arrives": "2031-04-01"}),
+        [TRACK, call("track", {"parcel": "CN-100"}), "On 2031-04-01."],
+        {"policy": {"result_cap": "none"}},
+        "the model gave track the parcel CN-100, while the task fits CN-777 holds parcel PX-4471",
+    ),
+    "endless_job": (
+        tracker("The lookup is still running.", "Look a parcel up. It needs up to three polls.", polling=True),
+        [TRACK],
+        UNGRADED,
+        "track had not finished after 15 polls, which is more than its description allows",
     ),
     "call_cut_off": (
         tracker(),
