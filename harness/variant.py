@@ -1,7 +1,9 @@
-"""The policy that a run follows. The defaults are the `default` variant; docs/variants.md explains each knob."""
+"""The policy that a run follows, and what it changes of its agent. docs/variants.md explains each key."""
 
 import hashlib
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -9,16 +11,26 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from pydantic_core import ErrorDetails
 
 from harness.errors import UsageError, suggest
-from harness.files import read_toml
+from harness.files import read_text, read_toml
 
 SHIPPED = ("bare", "classic", "default")
 NAME = r"^\w[\w .:+/=-]{0,99}$"
+PARTS = ("instructions", "model", "base_url", "temperature", "tools")  # of the agent; None leaves it its own
+INSTRUCTIONS_DIGEST = "instructions_digest"
+
+_TEXT = ("name", "instructions", "model", "base_url", "tools")
 
 
 class Variant(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     name: str = Field("default", pattern=NAME)
+
+    instructions: str | None = None
+    model: str | None = Field(None, min_length=1, max_length=200)
+    base_url: str | None = None
+    temperature: float | None = Field(None, ge=0)
+    tools: Sequence[str] | None = None
 
     max_steps: int = Field(15, ge=1)
     deadline_seconds: float | None = Field(900, gt=0)
@@ -73,12 +85,31 @@ class Variant(BaseModel):
     def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
         """TOML has no null, so `false`, "none" and "off" switch an optional knob off."""
         kind = cls.model_fields[info.field_name or ""].annotation
-        if isinstance(value, str) and info.field_name != "name":
+        if info.field_name in _TEXT:
+            return value.strip() if isinstance(value, str) and info.field_name in ("model", "base_url") else value
+        if isinstance(value, str):
             value = value.strip().lower()
         if type(None) in get_args(kind) and (value is False or value in ("none", "off")):
             return None
         if isinstance(value, bool) and kind is not bool:
             return str(value).lower()  # so that it is refused, and not read as 0 or 1
+        return value
+
+    @field_validator("tools", mode="plain")
+    @classmethod
+    def _names(cls, value: Any) -> tuple[str, ...] | None:
+        """A sorted tuple, so that a variant can be hashed and the order of its names means nothing."""
+        if value is None:
+            return None
+        if not isinstance(value, list | tuple | set | frozenset) or not all(isinstance(each, str) for each in value):
+            raise ValueError('it should be a list of names, such as ["lookup"], or [] for none')
+        return tuple(sorted({each.strip() for each in value}))
+
+    @field_validator("base_url")
+    @classmethod
+    def _holds_no_key(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(r"https?://[^\s@?#]+", value, re.IGNORECASE):
+            raise ValueError("it should be a URL such as http://127.0.0.1:11434/v1, with no user, password or query")
         return value
 
     @model_validator(mode="after")
@@ -101,12 +132,23 @@ class Variant(BaseModel):
         try:
             if base not in SHIPPED:
                 raise UsageError(f"extends is {base!r}, which is not a shipped variant. {suggest(base, SHIPPED)}")
+            if "instructions_file" in values:
+                values["instructions"] = _instructions_from(path.parent, values.pop("instructions_file"), values)
             return cls.load(base).replace(**{"name": path.stem, **values})
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**self.model_dump() | changes)
+        return type(self)(**vars(self) | changes)
+
+    @property
+    def policy(self) -> dict[str, Any]:
+        """What a run records among its facts. Those outlast `forget`, so the instructions are there as a hash."""
+        values = {name: value for name, value in vars(self).items() if value is not None or name not in PARTS}
+        if "instructions" in values:
+            text = values.pop("instructions").encode(errors="backslashreplace")
+            values[INSTRUCTIONS_DIGEST] = hashlib.sha256(text).hexdigest()[:12]
+        return values | ({} if self.tools is None else {"tools": list(self.tools)})
 
     @property
     def fingerprint(self) -> str:
@@ -114,8 +156,19 @@ class Variant(BaseModel):
         return hashlib.sha256(repr(sorted(self._numbers_alike().items())).encode()).hexdigest()[:12]
 
     def _numbers_alike(self) -> dict[str, Any]:
-        knobs = {name: value for name, value in vars(self).items() if name != "name"}
+        knobs = {name: value for name, value in self.policy.items() if name != "name"}
         return {name: float(value) if type(value) is int else value for name, value in knobs.items()}
+
+
+def _instructions_from(folder: Path, name: object, others: dict[str, Any]) -> str:
+    if "instructions" in others:
+        raise UsageError("It sets both instructions and instructions_file. Keep one.")
+    if not isinstance(name, str) or not name.strip() or "\0" in name:
+        raise UsageError(f'instructions_file is {name!r}, but it should be a path, such as "prompt.md".')
+    path = folder / name
+    if not (text := read_text(path).strip()):
+        raise UsageError(f'{path} is empty. For no instructions, write instructions = "".')
+    return text
 
 
 def _explain(fault: ErrorDetails) -> str:
@@ -123,8 +176,14 @@ def _explain(fault: ErrorDetails) -> str:
     if not fault["loc"]:
         return f"{why}."
     key, given = str(fault["loc"][0]), fault["input"]
+    if key == "instructions_file":
+        return "instructions_file is for a variant's TOML file. In Python, give the text as instructions."
+    if key == "base_url":  # not quoted, since it may hold a key
+        return f"base_url is refused: {why}."
+    if fault["type"] == "extra_forbidden" and key.endswith(("key", "secret", "password")):
+        return f"A variant must not hold a key: remove {key}. Keys come from the agent or the environment."
     if fault["type"] == "extra_forbidden":
-        return f"A variant has no key {key!r}. {suggest(key, Variant.model_fields)}"
+        return f"A variant has no key {key!r}. {suggest(key, [*Variant.model_fields, 'instructions_file'])}"
     if fault["type"] == "literal_error":
         return f"{key} cannot be {given!r}. {suggest(given, get_args(Variant.model_fields[key].annotation))}"
     if key == "name":

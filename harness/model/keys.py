@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import SplitResult, parse_qsl, quote, quote_plus
+from urllib.parse import SplitResult, parse_qsl, quote, quote_plus, urlsplit
 
 from harness.errors import UsageError
 from harness.model.profiles import Profile, is_nearby, owns
@@ -36,6 +36,22 @@ def authorisation(api_key: str | None, variable: str, profile: Profile, host: st
         raise UsageError(f"{host} needs a key. Set {profile.key_variable}.")
     guard(key)
     return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def key_of_host(profile: Profile, url: SplitResult, agents_headers: Mapping[str, str]) -> dict[str, str]:
+    """For a server that is not the agent's. HARNESS_API_KEY is the agent's, so only a provider's own key goes."""
+    host = url.hostname or ""
+    if not owns(profile, host):
+        return {}
+    if url.scheme != "https":
+        raise UsageError(f"{host} needs a key, so its URL must start with https://.")
+    if not (key := os.environ.get(profile.key_variable, "").strip()):
+        raise UsageError(f"{host} needs a key. Set {profile.key_variable}.")
+    # Under a domain such as azure.com, each host is another customer's.
+    if host != urlsplit(profile.base_url).hostname and any(key in each for each in agents_headers.values()):
+        raise UsageError(f"{profile.key_variable} holds the agent's key, which is not sent to {host}.")
+    guard(key)
+    return {"authorization": f"Bearer {key}"}
 
 
 def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:

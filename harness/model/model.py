@@ -3,13 +3,14 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import SplitResult, urlsplit
 
 from harness.errors import UsageError
 from harness.model.failures import ModelFailure, classify
-from harness.model.keys import authorisation, checked_headers, guard_query, key_variable, without_keys
+from harness.model.keys import authorisation, checked_headers, guard_query, key_of_host, key_variable, without_keys
 from harness.model.prices import Prices, catalogue, listed_cost
 from harness.model.profiles import Profile, choose_profile, is_nearby, owns
 from harness.model.reply import Reply
@@ -56,10 +57,8 @@ class Model:
         self.stated_window = 0  # from an overflow error, so that later runs need not meet one
         self.prices, self._extra_body = prices, dict(extra_body or {})
         url, self._profile = _locate(name, str(client.base_url) if client else base_url, provider)
-        self.host, self.port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-        self.provider, self.is_remote = self._profile.name, not is_nearby(self.host)
-        self._is_priced = prices is None and (provider is not None or owns(self._profile, self.host))
-        headers = checked_headers(extra_headers or {})
+        self._settle(url, provider)
+        self._headers = headers = checked_headers(extra_headers or {})
         guard_query(url.query)
         without_keys(self._extra_body)
         self._lacks_key, self._key_setting = False, "HARNESS_API_KEY or api_key"
@@ -69,12 +68,47 @@ class Model:
             guard(client.api_key)
             without_keys([client.default_headers, client.default_query])
             self._transport = ClientTransport(client, route, headers)
+            self._headers = ({"authorization": f"Bearer {client.api_key}"} if client.api_key else {}) | headers
         else:
-            path = url.path.rstrip("/").removesuffix(route) + route
             variable = key_variable(self._profile, url, is_named=provider is not None)
-            headers = checked_headers(authorisation(api_key, variable, self._profile, self.host)) | headers
-            self._lacks_key = "authorization" not in headers
-            self._transport = DirectTransport(url._replace(path=path).geturl(), headers)
+            self._connect(checked_headers(authorisation(api_key, variable, self._profile, self.host)) | headers)
+
+    def _settle(self, url: SplitResult, provider: str | None) -> None:
+        self._url, self._named_provider = url, provider
+        _, self.host, self.port = _origin(url)
+        self.provider, self.is_remote = self._profile.name, not is_nearby(self.host)
+        self._is_priced = self.prices is None and (provider is not None or owns(self._profile, self.host))
+
+    def _connect(self, headers: dict[str, str]) -> None:
+        route = WIRES[self.api].PATH
+        path = self._url.path.rstrip("/").removesuffix(route) + route
+        self._headers, self._lacks_key = headers, "authorization" not in headers
+        self._transport = DirectTransport(self._url._replace(path=path).geturl(), headers)
+
+    def _changed(self, name: str | None, base_url: str | None = None, temperature: float | None = None) -> Self:
+        """A copy. Its key, headers and extra body stay with their server: another gets only its provider's own key."""
+        other = copy(self)
+        if temperature is not None:
+            other.temperature = temperature
+            other._extra_body = {key: value for key, value in self._extra_body.items() if key != "temperature"}
+        if name in (None, self.name) and not base_url:
+            return other
+        other.name, url = name or self.name, _locate(self.name, base_url, None)[0] if base_url else self._url
+        has_moved = _origin(url) != _origin(self._url)
+        provider = None if has_moved else self._named_provider
+        if has_moved or other.name != self.name:
+            other.prices, other.stated_window = None, 0
+        other._profile = choose_profile(provider, url.hostname or "", other.name)
+        other._settle(url, provider)
+        if self.provider != self._profile.name:  # a subclass that answers by itself, as a scripted model does
+            other.provider, other.host, other.port = self.provider, self.host, self.port
+        if has_moved:
+            other._extra_body, other._key_setting = {}, "an agent of its own, since a variant holds no key"
+            other._connect(checked_headers(key_of_host(other._profile, url, self._headers)))
+        elif url.path.rstrip("/") != self._url.path.rstrip("/"):
+            other._url = url._replace(query=self._url.query)
+            other._connect(self._headers)
+        return other
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, provider={self.provider!r})"
@@ -151,6 +185,15 @@ class Model:
             settings.pop("tool_choice", None)
             settings.pop("parallel_tool_calls", None)
         return settings
+
+
+def changed(model: Model, name: str | None, base_url: str | None = None, temperature: float | None = None) -> Model:
+    """The model with whichever of these is given. It is no method, so that users do not come to rely on it."""
+    return model if (name, base_url, temperature) == (None, None, None) else model._changed(name, base_url, temperature)
+
+
+def _origin(url: SplitResult) -> tuple[str, str, int]:
+    return url.scheme, url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
 
 
 def _other_dialect(profile: Profile, complaint: str) -> Profile | None:

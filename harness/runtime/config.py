@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from msgspec import structs
 
@@ -12,17 +12,20 @@ from harness.control.graders import Grader
 from harness.control.judge import Rubric
 from harness.control.output_type import OutputType
 from harness.control.suite_graders import graders_of
-from harness.model.model import Model
+from harness.errors import UsageError
+from harness.model.model import Model, changed
 from harness.model.tokens import Counter
 from harness.model.wires.chat import wire_tool
 from harness.runtime.fingerprint import digest
 from harness.state.suite_row import SuiteRow
 from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
-from harness.variant import Variant
+from harness.tools.offer import only
+from harness.variant import INSTRUCTIONS_DIGEST, Variant
 from harness_telemetry.events import Started
 from harness_telemetry.lazy import lazy
 from harness_telemetry.messages import Message, ToolSpec
+from harness_telemetry.redaction import clean
 from harness_telemetry.sinks import Sinks
 from harness_telemetry.vocabulary import Labels
 
@@ -42,6 +45,7 @@ class AgentConfig:
     mcp_servers: tuple[McpServer, ...] = ()  # those whose tools are not among `tools` yet
     wrap_tool: Callable[[Tool], Tool] | None = None  # for injected faults, and for forks that must not write
     judge: Model | None = None  # for a suite's rubrics, in place of the agent's own model
+    displaced: dict[str, Any] = field(default_factory=dict)  # the agent's own parts, where the variant has others
 
     @lazy
     def fingerprint(self) -> str:
@@ -56,8 +60,41 @@ class AgentConfig:
         return {name: self.wrap_tool(each) for name, each in self.tools.items()} if self.wrap_tool else self.tools
 
     def under(self, variant: Variant) -> Self:
-        """The same agent under another variant."""
-        return replace(self, variant=variant)
+        """The same agent under another variant, with nothing left of this one's changes."""
+        own, parts = self.own, dict[str, Any]()
+        if variant.instructions is not None:
+            parts["instructions"] = self._with_output(clean(variant.instructions))
+        try:
+            if (model := changed(own.model, variant.model, variant.base_url, variant.temperature)) is not own.model:
+                parts["model"] = model
+            if variant.tools is not None:
+                parts["tools"] = only(own.tools, variant.tools, are_all_known=not self.mcp_servers)
+        except UsageError as error:
+            raise UsageError(f"Variant {variant.name}: {error}") from None
+        return replace(own, variant=variant, displaced={name: getattr(own, name) for name in parts}, **parts)
+
+    @property
+    def own(self) -> Self:
+        """With the instructions, the model and the tools that the agent itself was given."""
+        return replace(self, displaced={}, **self.displaced) if self.displaced else self
+
+    def with_listed(self, listed: dict[str, Tool]) -> Self:
+        """With its MCP servers' tools. Raises UsageError if the variant names a tool that is still unknown."""
+        if self.variant.tools is None:
+            return replace(self, tools=self.tools | listed, mcp_servers=())
+        every = self.own.tools | listed
+        displaced = self.displaced | {"tools": every}
+        return replace(self, tools=only(every, self.variant.tools), mcp_servers=(), displaced=displaced)
+
+    def recorded_variant(self, start: Started) -> Variant:
+        """The variant of a run, from a start that has its content."""
+        values = dict(start.policy or {})
+        if recorded := values.pop(INSTRUCTIONS_DIGEST, None):
+            text = start.instructions.removesuffix(self.output.instruction if self.output else "")
+            text = text.removesuffix("\n\n") if self.output else text
+            is_todays = recorded == self.variant.policy.get(INSTRUCTIONS_DIGEST)  # which has no secret redacted
+            values["instructions"] = self.variant.instructions if is_todays else text
+        return Variant(**values)
 
     def declare_metrics(self) -> None:
         """Series exist at 0 from now on, so that a scrape before the first run lets Prometheus see that run."""
@@ -67,7 +104,7 @@ class AgentConfig:
         """With the graders that a suite's row asks for. Raises UsageError if one cannot be loaded."""
         if not case:
             return self
-        judge = self.judge or self.model
+        judge = self.judge or self.own.model  # a variant must not choose who grades it
         added = (each.on(judge, self.variant) if isinstance(each, Rubric) else each for each in graders_of(case))
         return replace(self, graders=(*self.graders, *added))
 
@@ -78,10 +115,13 @@ class AgentConfig:
 
     def start_with(self, instructions: str, counter: Counter) -> Started:
         """For a run that brings its own instructions. They are part of its task, so the fingerprint stays."""
-        if self.output and self.output.instruction not in instructions:
-            instructions = f"{instructions}\n\n{self.output.instruction}"
-        event = replace(self, instructions=instructions).start(counter)
+        event = replace(self, instructions=self._with_output(instructions)).start(counter)
         return structs.replace(event, fingerprint=self.fingerprint, own_instructions=True)
+
+    def _with_output(self, instructions: str) -> str:
+        if not self.output or self.output.instruction in instructions:
+            return instructions
+        return "\n\n".join(filter(None, [instructions, self.output.instruction]))
 
     @lazy
     def _starts(self) -> dict[Counter, Started]:
@@ -97,7 +137,7 @@ class AgentConfig:
             provider=self.model.provider,
             max_tokens=self.model.max_tokens or 0,
             tool_tokens=counter.text(json.dumps(list(map(wire_tool, specs)), ensure_ascii=False)) if specs else 0,
-            policy=self.variant.model_dump(),
+            policy=self.variant.policy,
             fingerprint=self.fingerprint,
             system=Message("system", system, tokens=counter.message(system)) if system else None,
             guide=added,

@@ -9,7 +9,7 @@ from typing import Any
 from harness.errors import UsageError
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
-from harness.variant import Variant
+from harness.variant import INSTRUCTIONS_DIGEST, Variant
 from harness_telemetry.events import Started
 from harness_telemetry.journal import Journal, RunRow
 from harness_telemetry.vocabulary import Reason
@@ -43,10 +43,12 @@ class Router:
         """A resumed run keeps its recorded values, but for the limits that its variant has had raised since."""
         named = self._configs.get(row.variant)
         starts = [each for _, each in journal.facts_of([row.run_id], [Started.KIND]) if isinstance(each, Started)]
-        policy = next((each.policy for each in reversed(starts) if each.policy), None)
-        if not policy or row.reason in _ENDED_BY_POLICY:
+        start = next((each for each in reversed(starts) if each.policy), None)
+        if not start or row.reason in _ENDED_BY_POLICY:
             return named or self.first
-        recorded = Variant(**policy)
+        if INSTRUCTIONS_DIGEST in (start.policy or {}):  # the text is content, which facts lack
+            start = next(e for e in reversed(journal.events(row.run_id)) if isinstance(e, Started) and e.policy)
+        recorded = (named or self.first).recorded_variant(start)
         if named:
             limits = {name: (getattr(recorded, name), getattr(named.variant, name)) for name in _LIMITS}
             recorded = recorded.replace(**{name: None if None in both else max(both) for name, both in limits.items()})

@@ -10,6 +10,7 @@ from functools import partial
 from harness.context.reader import READER
 from harness.control import ending
 from harness.control.ending import Ending
+from harness.errors import UsageError
 from harness.model.tokenizer import counter_for
 from harness.model.tokens import Counter
 from harness.result import Result, pending_in
@@ -94,8 +95,11 @@ def _fold_and_charge(state: State, caller: ActiveCall, event: Event) -> None:
 async def _with_mcp_tools(config: AgentConfig, toolbox: Toolbox) -> AgentConfig:
     if not config.mcp_servers:
         return config
-    listed = await toolbox.open(config.mcp_servers, {*config.tools, READER.name})
-    return replace(config, tools=config.tools | listed, mcp_servers=())
+    listed = await toolbox.open(config.mcp_servers, {*config.own.tools, READER.name})
+    try:
+        return config.with_listed(listed)
+    except UsageError as error:
+        raise StartFailure(f"Variant {config.variant.name}: {error}") from None
 
 
 def _broken(job: Job, error: Exception) -> Ending:

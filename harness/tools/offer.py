@@ -6,7 +6,7 @@ from copy import copy
 
 from msgspec import structs
 
-from harness.errors import UsageError
+from harness.errors import UsageError, suggest
 from harness.tools.declare import Tool
 from harness.tools.names import distinct_name
 
@@ -26,6 +26,26 @@ def by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
             fallback = wire_names.get(fallback) or next((one.name for one in tools if one.alias == fallback), fallback)
         named[name] = each if (name, fallback) == (each.name, each.fallback) else _changed(each, name, fallback)
     return named
+
+
+def only(tools: dict[str, Tool], names: Sequence[str], are_all_known: bool = True) -> dict[str, Tool]:
+    """Those with these names. A tool that is left out is no other's fallback either."""
+    known = {each.declared_name: name for name, each in tools.items()} | {name: name for name in tools}
+    if are_all_known and (unknown := [name for name in names if name not in known]):
+        advice = suggest(unknown[0], tools) if tools else "It has no tools."
+        raise UsageError(f"The agent has no tool {unknown[0]!r}. {advice}")
+    kept = {known.get(name) for name in names}
+    withheld = {name: each for name, each in tools.items() if name not in kept}
+    return {name: _without(each, withheld) for name, each in tools.items() if name in kept}
+
+
+def _without(tool: Tool, withheld: dict[str, Tool]) -> Tool:
+    other = tool.fallback
+    if isinstance(other, Tool):
+        is_withheld = any(each.function == other.function for each in withheld.values())
+    else:
+        is_withheld = other in withheld
+    return _changed(tool, tool.name, None) if is_withheld else tool
 
 
 def _other_name(tool: Tool) -> str:
