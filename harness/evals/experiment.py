@@ -14,7 +14,7 @@ from harness.errors import UsageError
 from harness.evals.faults import Faults
 from harness.evals.suite import Case
 from harness.evals.trials import Trial, trials_of
-from harness.importing import code_digest, file_digest
+from harness.importing import code_digest
 from harness.model.model import Model
 from harness.runtime.config import AgentConfig
 from harness.runtime.resume import reopen
@@ -30,9 +30,20 @@ MOST_RUNS = 1_000_000
 HOPELESS_AFTER = 20  # runs, if the model has answered none of them
 
 
+@dataclass(frozen=True)
+class Arm:
+    """One side of a comparison, which goes by its variant's name."""
+
+    agent: Agent
+    variant: Variant
+    launch: dict[str, Any] | None = None
+    code: str = ""  # a digest of the agent's own file, and of the project's modules that it imports
+
+
 @dataclass(slots=True)
 class _Slot:
     case: Case
+    launch: dict[str, Any] | None
     config: AgentConfig
     repeat: int
     run_id: str
@@ -43,19 +54,17 @@ class _Slot:
 class Experiment:
     def __init__(
         self,
-        agent: Agent,
+        arms: Sequence[Arm],
         cases: Sequence[Case],
-        variants: Sequence[Variant],
         repeats: int = 1,
         faults: Faults | None = None,
         name: str = "",
         retries_outages: bool = False,
-        agents_file: str | None = None,
         judge: Model | None = None,
     ) -> None:
-        if len(cases) * len(variants) * repeats > MOST_RUNS:
+        if len(cases) * len(arms) * repeats > MOST_RUNS:
             raise UsageError(f"Tasks times variants times repeats can be at most {MOST_RUNS:,}.")
-        config = router_of(agent).first
+        config = router_of(arms[0].agent).first
         if not (journal := config.sinks.journal):
             raise UsageError("A comparison keeps its runs in the journal, which is switched off.")
         if faults and not config.mcp_servers:  # whose tools are not known yet
@@ -63,8 +72,7 @@ class Experiment:
         self._journal: Journal = journal
         self._faults, self._name = faults, name
         self._judge = judge or config.model  # the same for every variant, and spared the injected faults
-        self._digest = _digest(_identity(config), file_digest(agents_file), faults, name)
-        self._slots = list(self._plan(agent, cases, variants, repeats))
+        self._slots = list(self._plan(arms, cases, repeats))
         self._has_answered = any(_was_answered(each.finished) for each in self._slots)
         for slot in self._slots:
             if (
@@ -81,12 +89,12 @@ class Experiment:
     def finished(self) -> int:
         return sum(bool(each.finished) for each in self._slots)
 
-    async def run(self, concurrency: int, launch: dict[str, Any] | None, on_run: Callable[[], None]) -> list[Trial]:
+    async def run(self, concurrency: int, on_run: Callable[[], None]) -> list[Trial]:
         await self._work_through(
-            [each for each in self._slots if each.needs_grade or not each.finished], concurrency, launch, on_run
+            [each for each in self._slots if each.needs_grade or not each.finished], concurrency, on_run
         )
         # Once more, in case a grader's outage is over by now.
-        await self._work_through([each for each in self._slots if each.needs_grade], concurrency, launch, lambda: None)
+        await self._work_through([each for each in self._slots if each.needs_grade], concurrency, lambda: None)
         return trials_of(self._journal, [(each.case.id, each.finished) for each in self._slots if each.finished])
 
     def grader_errors(self) -> list[str]:
@@ -94,15 +102,13 @@ class Experiment:
         ungraded = islice((each for each in self._slots if each.needs_grade), 20)
         return list(dict.fromkeys(each.finished.cause for each in ungraded if each.finished))[:3]
 
-    async def _work_through(
-        self, slots: list[_Slot], concurrency: int, launch: dict[str, Any] | None, on_run: Callable[[], None]
-    ) -> None:
+    async def _work_through(self, slots: list[_Slot], concurrency: int, on_run: Callable[[], None]) -> None:
         waiting, outages = iter(slots), 0
 
         async def work() -> None:
             nonlocal outages
             for slot in waiting:
-                slot.finished = await self._run_slot(slot, launch)
+                slot.finished = await self._run_slot(slot)
                 self._has_answered |= _was_answered(slot.finished)
                 outages += slot.finished.blame == Blame.SYSTEM
                 if not self._has_answered and outages >= min(HOPELESS_AFTER, self.size):
@@ -131,16 +137,19 @@ class Experiment:
                 is_stale or not _has_verdict(slot.finished)
             )
 
-    def _plan(self, agent: Agent, cases: Sequence[Case], variants: Sequence[Variant], repeats: int) -> Iterator[_Slot]:
+    def _plan(self, arms: Sequence[Arm], cases: Sequence[Case], repeats: int) -> Iterator[_Slot]:
         """Interleaved, and shuffled, so that neither the time of day nor a warm cache favours a variant."""
-        configs = [replace(router_of(agent.replace(variant=each)).first, judge=self._judge) for each in variants]
+        sides = []
+        for arm in arms:
+            config = replace(router_of(arm.agent.replace(variant=arm.variant)).first, judge=self._judge)
+            sides.append((arm.launch, config, _digest(_identity(config), arm.code, self._faults, self._name)))
         dice = random.Random(0)
         for repeat in range(1, repeats + 1):
             for case in dice.sample(cases, len(cases)):
-                of_task = _digest(self._digest, sorted(case.row.items()), "", repeat)
-                for config in dice.sample(configs, len(configs)):
+                for launch, config, of_agent in dice.sample(sides, len(sides)):
+                    of_task = _digest(of_agent, sorted(case.row.items()), "", repeat)
                     run_id = f"{_digest(of_task, config.variant.name, config.variant.fingerprint)}-1"
-                    yield _Slot(case, config, repeat, *self._latest_attempt(run_id))
+                    yield _Slot(case, launch, config, repeat, *self._latest_attempt(run_id))
 
     def _latest_attempt(self, run_id: str) -> tuple[str, RunRow | None]:
         """An interrupted run is begun again. Resumed, it would no longer be like the others."""
@@ -157,8 +166,8 @@ class Experiment:
         checks = (each for _, each in self._journal.facts_of([run.run_id], [Checked.KIND]))
         return not run.forgotten and any(isinstance(each, Checked) and each.source == "grade" for each in checks)
 
-    async def _run_slot(self, slot: _Slot, launch: dict[str, Any] | None) -> RunRow:
-        case, config = slot.case, slot.config
+    async def _run_slot(self, slot: _Slot) -> RunRow:
+        case, config, launch = slot.case, slot.config, slot.launch
         if self._faults:
             config = self._faults.inject(config, f"{case.id}/{slot.repeat}")
         tags = {"task": case.id[:200], "repeat": slot.repeat, "experiment": self._name, "faults": bool(self._faults)}

@@ -40,6 +40,7 @@ class Summary:
     failures_by_blame: dict[str, int]
     scored: int
     scores_passed: int
+    cost: float | None = None  # of the graded runs, if all have a price
 
 
 @dataclass
@@ -77,6 +78,32 @@ class Flip:
     under_baseline: Side
 
 
+@dataclass(frozen=True)
+class TaskResult:
+    """How one variant did on a task. A later comparison can take these as its baseline."""
+
+    variant: str
+    id: str
+    key: str  # a digest of what is asked and expected
+    task: str  # its beginning
+    successes: int
+    runs: int  # without the next two
+    outages: int
+    errors: int
+    run_id: str  # one that failed, if any did
+    trace: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one condition of a gate came to."""
+
+    name: str
+    verdict: str  # passed, failed or could_not_run
+    words: str
+
+
 @dataclass
 class Report:
     title: str
@@ -87,6 +114,8 @@ class Report:
     flipped: list[Flip]
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    tasks: list[TaskResult] = field(default_factory=list)
+    gate: list[Finding] = field(default_factory=list)
 
 
 def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repeats: int, link: Link) -> Report:
@@ -161,12 +190,17 @@ def _summary(name: str, trials: list[Trial], repeats: int, errors: int) -> Summa
         failures_by_blame=dict(Counter(each.run.blame for each in trials if not each.success).most_common()),
         scored=sum(bool(each.scores) for each in trials),
         scores_passed=sum(all(each.scores.values()) for each in trials if each.scores),
+        cost=sum(filter(None, costs)) if is_priced else None,
     )
 
 
 def _compare(by_variant: dict[str, list[Trial]], is_paired: bool) -> list[Comparison]:
     (baseline, old), *others = by_variant.items()
     found = {name: difference for name, new in others if (difference := _difference(new, old, is_paired))}
+    return comparisons_of(found, baseline, is_paired)
+
+
+def comparisons_of(found: dict[str, Difference], baseline: str, is_paired: bool = True) -> list[Comparison]:
     comparisons = []
     corrected = differences.holm([each.p_value for each in found.values()])
     for (name, each), p_value in zip(found.items(), corrected, strict=True):
@@ -186,8 +220,9 @@ def _difference(new: list[Trial], old: list[Trial], is_paired: bool) -> Differen
     if not is_paired:
         return differences.unpaired(_clusters(new), _clusters(old)) if new and old else None
     before = _grouped(old)
-    changes = [_share(after) - _share(before[task]) for task, after in _grouped(new).items() if task in before]
-    return differences.paired(changes) if changes else None
+    shared = [(after, before[task]) for task, after in _grouped(new).items() if task in before]
+    pairs = [(_clusters(after)[0], _clusters(earlier)[0]) for after, earlier in shared]
+    return differences.paired_runs(pairs) if pairs else None
 
 
 def points(fraction: float) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 import numpy as np
@@ -52,6 +52,33 @@ def sign_flip_p_value(differences: Sequence[float]) -> float:
         odds = signal.convolve(odds, of_this_size)
     smaller_side = (sum(map(abs, steps)) - abs(sum(steps))) // 2 // unit
     return float(np.clip(2 * odds[: smaller_side + 1].sum(), 1e-15, 1))
+
+
+def paired_runs(pairs: Sequence[tuple[Cluster, Cluster]]) -> Difference:
+    """From each task's runs, the new side first."""
+    found = paired([new.successes / new.runs - old.successes / old.runs for new, old in pairs])
+    if all(new.runs == old.runs for new, old in pairs):
+        return found
+    # With more runs on one side, chance gives many small losses and a few large wins, which fools a test of signs.
+    falling = pairs if found.value < 0 else [(old, new) for new, old in pairs]
+    return replace(found, p_value=min(max(found.p_value, 2 * fall_p_value(falling)), 1))
+
+
+def fall_p_value(pairs: Sequence[tuple[Cluster, Cluster]]) -> float:
+    """The chance of so few new successes, were each task's runs dealt to the sides at random.
+
+    This is the exact, one-sided Cochran-Mantel-Haenszel test. It speaks of these tasks, and not of others like them.
+    """
+    odds, seen = np.ones(1), 0
+    for (new, old), count in Counter(pairs).items():
+        successes, runs = new.successes + old.successes, new.runs + old.runs
+        if 0 < successes < runs:
+            power = stats.hypergeom.pmf(range(new.runs + 1), runs, successes, new.runs)
+            seen += new.successes * count
+            for bit in reversed(f"{count:b}"):  # by squaring, since a large suite has thousands of tasks alike
+                odds = signal.convolve(odds, power) if bit == "1" else odds
+                power = signal.convolve(power, power)
+    return float(np.clip(odds[: seen + 1].sum(), 1e-15, 1))
 
 
 def unpaired(variant: Sequence[Cluster], baseline: Sequence[Cluster]) -> Difference:

@@ -14,7 +14,7 @@ from harness.cli.explain.runs import cases
 from harness.cli.operate.journal import forget
 from harness.cli.run.queue import _jobs
 from harness.evals.columns import Columns
-from harness.evals.experiment import Experiment
+from harness.evals.experiment import Arm, Experiment
 from harness.evals.suite import read_suite
 from harness.runtime.runner import run_job
 from harness.testing import Fault, ScriptedModel, call
@@ -46,7 +46,7 @@ async def test_runs_of_a_case_go_with_each_user_who_had_its_task(each_database, 
     cases(output=(path := Path("cases.jsonl")))
     written = path.read_text().replace(PRIVATE, f"{PRIVATE}, please" if is_edited else PRIVATE)
     path.write_text(written + json.dumps({"id": "by-hand", "task": "A task of the suite's author."}))
-    await Experiment(saying("Done."), read_suite(path).cases, [Variant()]).run(1, None, lambda: None)
+    await Experiment([Arm(saying("Done."), Variant())], read_suite(path).cases).run(1, lambda: None)
     for job in _jobs(None, path, Columns(), "queued", None, []):
         await run_job(config, job)
         await fork(config, Point.before_step(find_run(job.run_id), 1), f"fork-of-{job.run_id}", {})
@@ -62,7 +62,7 @@ async def test_runs_of_a_case_go_with_each_user_who_had_its_task(each_database, 
 async def test_a_suites_row_that_only_has_a_runs_id_is_kept():
     await saying("Done.").run(PRIVATE, user="ann", run_id="1")
     (path := Path("suite.csv")).write_text("id,task\n1,Add 2 and 2.\n")
-    await Experiment(saying("4"), read_suite(path).cases, [Variant()]).run(1, None, lambda: None)
+    await Experiment([Arm(saying("4"), Variant())], read_suite(path).cases).run(1, lambda: None)
     forget(user="ann")
     assert len(kept()) == 1
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness import Agent, Model, Variant, tool
 from harness.agent import router_of
-from harness.evals.experiment import Experiment
+from harness.evals.experiment import Arm, Experiment
 from harness.evals.report import build_report
 from harness.evals.suite import read_suite
 from harness.testing import ScriptedModel
@@ -94,7 +94,9 @@ def test_an_idle_fingerprint_gives_way_to_a_new_one():
 @pytest.mark.parametrize(("older", "is_change"), [(Variant().fingerprint, False), ("", False), ("0" * 12, True)])
 async def test_a_report_takes_an_older_releases_fingerprint_for_no_change(older, is_change):
     Path("suite.csv").write_text("id,task\n1,One.\n2,Two.\n")
-    experiment = Experiment(Agent(ScriptedModel(lambda _: "Hi.")), read_suite(Path("suite.csv")).cases, [Variant()])
-    trials = await experiment.run(1, None, lambda: None)
+    experiment = Experiment(
+        [Arm(Agent(ScriptedModel(lambda _: "Hi.")), Variant())], read_suite(Path("suite.csv")).cases
+    )
+    trials = await experiment.run(1, lambda: None)
     trials[0].run.fingerprint = older
     assert bool(build_report("", [Variant().name], trials, 1, str).notes) == is_change

@@ -9,6 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from harness.agent import router_of
 from harness.analysis.find import parse_time, required_journal
 from harness.cli.agents import build_agent
+from harness.cli.evaluate.arms import arms_of_agents, code_of, twins
 from harness.cli.foreground import leave, start_telemetry
 from harness.cli.judges import judge_model
 from harness.cli.settings import Settings
@@ -17,15 +18,18 @@ from harness.display.events import count
 from harness.display.judging import spending
 from harness.errors import UsageError
 from harness.evals.ablation import ablations
+from harness.evals.baseline import Baseline
 from harness.evals.columns import Columns
-from harness.evals.experiment import Experiment
+from harness.evals.experiment import Arm, Experiment
 from harness.evals.faults import read_faults
+from harness.evals.gate import judge_suite
 from harness.evals.judging import spent_on_judging
 from harness.evals.report import Report, build_report
 from harness.evals.suite import read_suite
+from harness.evals.tasks import pairs_within, task_key, task_results
 from harness.evals.traffic import recorded_trials
 from harness.evals.trials import Trial
-from harness.importing import load_module, search_folder
+from harness.importing import search_folder
 from harness.runtime.sync import run_to_end
 from harness.variant import Variant
 from harness_telemetry.journal import RunFilter
@@ -42,21 +46,40 @@ class Plan:
     faults: Path | None
     name: str
     retries_outages: bool
+    agents: list[str]  # if there are several
+    baseline: Path | None
+    floor: float | None
+    fails_if_worse: bool
+
+    @property
+    def is_gated(self) -> bool:
+        return self.fails_if_worse or self.floor is not None
 
 
 def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> tuple[Report, list[Trial]]:
     search_folder(Path.cwd())
     search_folder(suite.resolve().parent)
+    # Before the suite loads its checks, since an edit to those calls for new grades and not for new runs.
+    arms = arms_of_agents(settings, plan.agents, plan.variants) if plan.agents else _arms(settings, plan)
     (cases, notes), faults = read_suite(suite, columns), read_faults(plan.faults) if plan.faults else None
-    agent = build_agent(settings)
-    variants = _variants(plan, agent.variant, settings.max_steps)
-    file = load_module(settings.agent.rpartition(":")[0]).__file__ if settings.agent else None
+    keys = {each.id: task_key(each, columns.id) for each in cases}
+    names, agent = [each.variant.name for each in arms], arms[0].agent
+    saved = Baseline(plan.baseline, names, keys) if plan.baseline else None
     judge = judge_model(settings, agent.model)
-    experiment = Experiment(agent, cases, variants, plan.repeats, faults, plan.name, plan.retries_outages, file, judge)
-    trials = _run(experiment, plan.concurrency, settings)
+    are_outages_meant = bool(faults and any(each.kind == "provider_error" for each in faults.fault))
+    retries_outages = plan.retries_outages or (plan.is_gated and not are_outages_meant)
+    experiment = Experiment(arms, cases, plan.repeats, faults, plan.name, retries_outages, judge)
+    trials = _run(experiment, plan.concurrency)
 
-    title = f"{suite.name}: {count(len(cases), 'task')}, {count(plan.repeats, 'run')} of each, on {agent.model.name}"
-    report = build_report(title, [each.name for each in variants], trials, plan.repeats, settings.trace_link)
+    models = ", ".join(
+        dict.fromkeys(router_of(each.agent.replace(variant=each.variant)).first.model.name for each in arms)
+    )
+    title = f"{suite.name}: {count(len(cases), 'task')}, {count(plan.repeats, 'run')} of each, on {models}"
+    report = build_report(title, names, trials, plan.repeats, settings.trace_link)
+    report.tasks = task_results(names, keys, trials, settings.trace_link, are_outages_meant)
+    pairs = saved.compare(report) if saved else pairs_within(report)
+    report.gate = judge_suite(report, pairs, plan.floor, plan.fails_if_worse)
+    notes += twins(arms) if plan.agents else []
     report.faults = list(map(str, faults.fault)) if faults else []
     report.notes += notes
     if ungraded := sum(not each.graders for each in cases):
@@ -103,6 +126,12 @@ def on_traffic(
     return report, trials
 
 
+def _arms(settings: Settings, plan: Plan) -> list[Arm]:
+    agent = build_agent(settings)
+    launch, code = settings.launch(), code_of(agent, settings)
+    return [Arm(agent, each, launch, code) for each in _variants(plan, agent.variant, settings.max_steps)]
+
+
 def _variants(plan: Plan, own: Variant, max_steps: int | None) -> list[Variant]:
     given = [Variant.load(each) for each in plan.variants] or [own]
     given = [each.replace(max_steps=max_steps or each.max_steps) for each in given]
@@ -117,13 +146,13 @@ def _variants(plan: Plan, own: Variant, max_steps: int | None) -> list[Variant]:
     return list(named.values())
 
 
-def _run(experiment: Experiment, concurrency: int, settings: Settings) -> list[Trial]:
+def _run(experiment: Experiment, concurrency: int) -> list[Trial]:
     telemetry, screen = start_telemetry(), console(sys.stderr)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     try:
         with Progress(*columns, console=screen, transient=True, disable=not sys.stderr.isatty()) as progress:
             bar = progress.add_task("runs", total=experiment.size, completed=experiment.reused)
-            return run_to_end(experiment.run(concurrency, settings.launch(), lambda: progress.advance(bar)))
+            return run_to_end(experiment.run(concurrency, lambda: progress.advance(bar)))
     except (KeyboardInterrupt, SystemExit):
         complain(f"Stopped after {experiment.finished:,} of {experiment.size:,} runs. The same command goes on.")
         leave(INTERRUPTED)

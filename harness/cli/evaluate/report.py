@@ -6,6 +6,7 @@ from typing import TextIO
 
 from harness.cli.terminal import complain, console, print_json, print_table, text
 from harness.display.report import as_csv, as_html, table
+from harness.display.report_for_ci import as_junit, as_markdown
 from harness.evals.report import Link, Report
 from harness.evals.trials import Trial
 from harness.files import write_private
@@ -13,6 +14,7 @@ from harness_telemetry.redaction import sentence
 
 MOST_FLIPS = 10
 _STYLES = {"better": "green", "worse": "red", "inconclusive": "yellow"}
+_STYLES |= {"passed": "green", "failed": "red", "could_not_run": "yellow"}
 
 
 def print_report(report: Report, out: TextIO, as_json: bool) -> None:
@@ -45,6 +47,15 @@ def print_report(report: Report, out: TextIO, as_json: bool) -> None:
         say(f"\n{len(report.flipped) - MOST_FLIPS:,} more tasks flipped; --html and --json list them all.")
     if report.notes:
         say("\n" + "\n".join(report.notes), "dim")
+    for finding in report.gate:
+        say(f"\n{finding.words}", _STYLES[finding.verdict])
+
+
+def write_for_ci(report: Report, junit: Path | None, markdown: Path | None) -> None:
+    for path, form in ((junit, as_junit), (markdown, as_markdown)):
+        if path:
+            write_private(path, form(report))
+            complain(f"Wrote {path}")
 
 
 def write_files(report: Report, trials: list[Trial], link: Link, html: Path | None, csv: Path | None) -> None:
