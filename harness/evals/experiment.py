@@ -68,7 +68,7 @@ class Experiment:
         if not (journal := config.sinks.journal):
             raise UsageError("A comparison keeps its runs in the journal, which is switched off.")
         if faults and not config.mcp_servers:  # whose tools are not known yet
-            faults.check_tools(config.tools)
+            faults.check_tools(config.own.tools)
         self._journal: Journal = journal
         self._faults, self._name = faults, name
         self._judge = judge or config.model  # the same for every variant, and spared the injected faults
