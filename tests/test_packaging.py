@@ -38,6 +38,7 @@ def test_init_run_compare_and_serve_work_from_the_wheel(unpacked, serve, monkeyp
     )
 
     assert harness("init", *on(provider)).status == 0
+    assert Path(".github/workflows/agent-gate.yml").read_bytes() == (ROOT / "harness/starter/gate.yml").read_bytes()
     assert "carrier" in harness("run", "Where is order 1042?").out
     assert "carrier" in subprocess.check_output([sys.executable, "agent.py"], text=True)
     report = harness("compare", "suite.csv", "--variant", "bare", "--variant", "default", "--json", "--html", "r.html")

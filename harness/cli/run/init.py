@@ -1,6 +1,7 @@
 """`harness init`"""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +19,7 @@ _STACK = (
     "docs/alerts.md",
     *(f"telemetry/{name}" for name in ("alertmanager", "grafana", "jaeger", "prometheus")),
 )
+_WORKFLOW = ".github/workflows/agent-gate.yml"
 _NEEDS_A_CLONE = re.compile(r"  # The services from here on .*?\n(?=volumes:)", re.DOTALL)
 _NEXT = """\
 The model is named in harness.toml. In that folder, try:
@@ -31,7 +33,7 @@ def init(
     model: Annotated[str | None, Option(metavar="NAME", help="Default: qwen3, on a local Ollama.")] = None,
     base_url: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")] = None,
 ) -> None:
-    """Write a starter agent, its settings, a suite and the compose stack. Nothing is overwritten."""
+    """Write a starter agent, its settings, a suite, a CI workflow and the compose stack. Nothing is overwritten."""
     files = {name: (_STARTER / name).read_text("utf-8") for name in ("agent.py", "harness.toml", "suite.csv")}
     settings = {"model": model or "qwen3", "base_url": base_url or (None if model else "http://localhost:11434/v1")}
     files["harness.toml"] += "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in settings.items() if v)
@@ -40,6 +42,8 @@ def init(
         raise UsageError(f"{folder / taken[0]} exists already, so nothing was written. Choose an empty folder.")
     if not (folder / ".gitignore").exists():
         files[".gitignore"] = ".harness/\n.env\n__pycache__/\n"
+    if not os.path.lexists(folder / _WORKFLOW):
+        files[_WORKFLOW] = (_STARTER / "gate.yml").read_text("utf-8")
     new_folders = {each for name in stack for each in Path(name).parents[:-1] if not (folder / each).exists()}
     try:
         for name, text in files.items():
@@ -50,7 +54,9 @@ def init(
             (folder / each).chmod((folder / each).stat().st_mode | readable)
     except OSError as error:
         raise UsageError(f"{error.filename} cannot be written: {error.strerror}.") from None
-    print(plain(f"Wrote agent.py, harness.toml, suite.csv and the stack to {folder.resolve()}."), _NEXT, sep="\n")
+    wrote = plain(f"Wrote agent.py, harness.toml, suite.csv and the stack to {folder.resolve()}.")
+    gate = "gates pull requests; its first lines say what it needs" if _WORKFLOW in files else "was left as it is"
+    print(wrote, f"{_WORKFLOW} {gate}.", _NEXT, sep="\n")
 
 
 def _stack() -> dict[str, str]:
