@@ -65,6 +65,7 @@ class Agent:
         tools: Iterable[Callable[..., Any]] = (),
         mcp_servers: McpServers = (),
         variant: VariantName | Mapping[Any, float] = "default",
+        rollback: bool = False,
         name: str = "agent",
         output_type: Any = None,
         checks: Iterable[Callable[..., Any]] = (),
@@ -97,11 +98,16 @@ class Agent:
             fallback_model,
             servers,
         )
-        self._router = Router(config, weights)
+        self._router = Router(config, weights, rollback)
         self.name, self.model, self.variant, self.tools = name, model, config.variant, offered
         self._arguments: dict[str, Any] = {"name": name, "model": model, "variant": weights, "tools": offered}
         self._arguments |= {"instructions": instructions, "constraints": constraints, "output_type": output_type}
-        self._arguments |= {"checks": checks, "mcp_servers": servers, "fallback_model": fallback_model}
+        self._arguments |= {
+            "checks": checks,
+            "mcp_servers": servers,
+            "fallback_model": fallback_model,
+            "rollback": rollback,
+        }
         self._arguments |= {"tracer_provider": tracer_provider, "registry": registry, "journal": journal}
 
     if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute
@@ -109,7 +115,7 @@ class Agent:
         def __setattr__(self, name: str, value: Any) -> None:
             arguments = vars(self).get("_arguments", {})
             if name in arguments and name in Agent.__annotations__:  # later runs use it
-                changed = Agent(**arguments | {name: value, "journal": self._router.first.sinks.location})
+                changed = Agent(**_changed(arguments, {name: value, "journal": self._router.first.sinks.location}))
                 self._router, self._arguments, value = changed._router, changed._arguments, getattr(changed, name)
             elif name in arguments and type(self) is Agent:  # a subclass may have its own use for the name
                 warnings.warn(f"Setting {name} changes no run. Use agent.replace({name}=...).", stacklevel=2)
@@ -117,13 +123,13 @@ class Agent:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed."""
-        return type(self)(**self._arguments | changes)
+        return type(self)(**_changed(self._arguments, changes))
 
     async def run(self, task: str, **options: Unpack[RunOptions]) -> Result:
         """A task that fails is a result, not an exception. Cancellation is recorded, and then propagates."""
         job = new_job(task, **options)
         with Watch().over_this_task():
-            return await run_job(self._router.route(job), job)
+            return await run_job(await self._router.route_async(job), job)
 
     def run_sync(self, task: str, **options: Unpack[RunOptions]) -> Result:
         return run_to_end(self.run(task, **options))
@@ -131,7 +137,7 @@ class Agent:
     def stream(self, task: str, **options: Unpack[RunOptions]) -> AsyncGenerator[Item, None]:
         """Pieces of text and events as they come, then the Result. Leaving early cancels the run."""
         job = new_job(task, **options)
-        return stream(self._router.route(job), job)
+        return stream(self._router, job)
 
     def as_tool(self, **options: Unpack[Options]) -> Tool:
         """For another agent, whose trace, budget, user and `deps` it then shares."""
@@ -178,6 +184,15 @@ class Agent:
 def router_of(agent: Agent) -> Router:
     """The one door from an agent to the runtime. It is no attribute, so that users do not come to rely on it."""
     return agent._router
+
+
+def _changed(arguments: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """One variant alone, as in an experiment, has nothing to roll back to."""
+    changed, variant = arguments | changes, changes.get("variant", arguments["variant"])
+    is_split = isinstance(variant, Mapping) and len(variant) > 1
+    if "rollback" not in changes and not (is_split and changed.get("rollback")):
+        changed.pop("rollback", None)  # and not False, which a subclass's constructor may not take
+    return changed
 
 
 def _check(function: Callable[..., Any], output: OutputType | None) -> Grader:

@@ -41,6 +41,7 @@ class Job:
     launch: dict[str, Any] | None = None
     case: SuiteRow | None = None
     history: tuple[Message, ...] = ()
+    shares: dict[str, float] | None = None  # the odds by which a split routed it
     is_final: Callable[[Any], bool] = lambda ending: True  # a queue may go on after some endings
     caller: ActiveCall | None = field(default_factory=current_call.get)
 

@@ -117,7 +117,7 @@ def _record_start(
     event = config.start(counter) if job.instructions is None else config.start_with(job.instructions, counter)
     event.trace_id, event.caller_id, event.resumed = recorder.trace_id, root.parent_id, start.resumed
     event.user, event.tags, event.conversation = job.user, job.tags, job.conversation
-    event.launch, event.case = job.launch, job.case
+    event.launch, event.case, event.shares = job.launch, job.case, job.shares
     if start.has_new_task:
         first_id = start.state.transcript.id_of_next_task
         event.history = numbered(job.history, first_id, counter)

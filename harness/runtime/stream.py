@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from harness.result import Result
-from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job
+from harness.runtime.router import Router
 from harness.runtime.runner import run_job
 from harness_telemetry.events import Event
 from harness_telemetry.exiting import Watch
@@ -15,7 +15,7 @@ from harness_telemetry.exiting import Watch
 Item = str | Event | Result
 
 
-async def stream(config: AgentConfig, job: Job) -> AsyncGenerator[Item, None]:
+async def stream(router: Router, job: Job) -> AsyncGenerator[Item, None]:
     """The run has a task of its own, so that no span is ever current across a `yield`."""
     items: asyncio.Queue[Item | None] = asyncio.Queue()
 
@@ -25,6 +25,7 @@ async def stream(config: AgentConfig, job: Job) -> AsyncGenerator[Item, None]:
 
     async def watched() -> Result:
         with Watch().over_this_task():
+            config = await router.route_async(job)
             return await run_job(config, replace(job, stream=True, on_event=on_event, on_text=items.put_nowait))
 
     run = asyncio.create_task(watched())

@@ -80,6 +80,7 @@ class Started(Event):
     case: dict[str, Any] | None = None  # the suite's row, so that a fork is graded as the run was
     history: tuple[Message, ...] = ()  # the turns that the caller says came before the task
     own_instructions: bool = False  # the caller's history gave them, in place of the agent's
+    shares: dict[str, float] | None = None  # if a split routed the run: the chance of each name@fingerprint
 
     @property
     def has_task(self) -> bool:
@@ -400,6 +401,21 @@ class Proved(Event):
     remedy: str = ""  # the kind of change that mended the run
     evidence: int = 0
     forks: int = 0
+
+
+class RolledBack(Event):
+    """A variant was shown to be worse than the first, and gets no more traffic. It is added to its latest run."""
+
+    KIND = "rollback"
+    COUNTER = "harness_rollbacks_total"
+
+    fingerprint: str = ""  # the variant's own
+    baseline: str = ""
+    score: str = ""  # the one that showed it, unless outcomes did
+    rate: float = 0
+    baseline_rate: float = 0
+    trials: int = 0  # conversations, and runs outside any
+    baseline_trials: int = 0
 
 
 EVENTS: dict[str, type[Event]] = {

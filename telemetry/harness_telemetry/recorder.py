@@ -12,6 +12,7 @@ from opentelemetry import trace
 
 from harness_telemetry.events import Ended, Event, Started
 from harness_telemetry.journal import Journal, RunLog, RunRow, RunTaken
+from harness_telemetry.journal.canaries import Withdrawal, withdraw
 from harness_telemetry.journal.takeover import append_to_ended
 from harness_telemetry.sinks import Sinks
 from harness_telemetry.sinks.logs import LogSink
@@ -165,6 +166,15 @@ class Postscript(Recorder):
     def commit(self, after: int | None = None) -> None:
         """All or none. Raises RunTaken if the run has moved, or gone past `after`."""
         append_to_ended(self._journal, self._run, self.events, after)
+        self._publish_all()
+
+    def commit_withdrawal(self, withdrawal: Withdrawal) -> bool:
+        """Unless another process has recorded it. Raises RunTaken if the run has moved."""
+        if is_first := withdraw(self._journal, self._run, withdrawal):
+            self._publish_all()
+        return is_first
+
+    def _publish_all(self) -> None:
         for event, span in zip(self.events, self._unended, strict=True):
             self._publish(event, span)
 

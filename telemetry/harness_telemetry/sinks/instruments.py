@@ -106,4 +106,5 @@ KNOWN_SERIES: dict[str, list[tuple[str, ...]]] = {
         for name in (IN_FLIGHT, UNAIDED, REPAIRS, TASK_SECONDS, TAKEOVERS, QUEUE_SECONDS, "harness_steps_total")
     },
     "harness_tasks_started_total": [()],
+    "harness_rollbacks_total": [()],
 }

@@ -16,7 +16,7 @@ from harness_telemetry.events import Event
 from harness_telemetry.vocabulary import Labels
 
 LOG_FILE_BYTES = 20_000_000
-_NOT_LOGGED = ("started", "ended", "policy", "trace_id", "agent")
+_NOT_LOGGED = ("started", "ended", "policy", "shares", "trace_id", "agent")
 _encode = msgspec.json.Encoder(enc_hook=repr).encode
 
 
