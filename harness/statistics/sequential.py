@@ -102,7 +102,7 @@ class SequentialTest(Struct):
             self.clusters[cluster] = known
 
     def is_worse(self, level: float, unfinished: Iterable[tuple[Draw, str]] = ()) -> bool:
-        """It must also hold if all `unfinished` runs fail: in an outage, the side that gives up sooner reports first."""
+        """It must also hold if all `unfinished` runs fail: in an outage, the side that gives up sooner ends first."""
         if not self.worse.have_won(level):
             return False
         # The failures that came first have lowered the common rate, which must not make light of those to come.
