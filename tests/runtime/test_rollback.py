@@ -1,6 +1,7 @@
 import asyncio
 import sqlite3
 import time
+from pathlib import Path
 
 import pytest
 
@@ -103,3 +104,15 @@ def test_misuse_is_refused_and_a_copy_with_one_variant_is_not(split):
         with pytest.raises(UsageError, match="rollback"):
             split(**arguments)
     assert split(both).replace(variant=BAD).variant == BAD
+
+
+async def test_compare_shows_the_interval_narrowing_and_why_the_variant_went(split):
+    await variants_of(split({"default": 3, BAD: 1}), "r", 60)
+    (found,) = harness("compare", "--since", "1h", "--json").json["comparisons"]
+    widths = [high - low for low, high in (each["interval"] for each in found["history"])]
+    assert (found["verdict"], found["difference"]) == ("worse", -1)
+    assert widths[-1] < 1 < widths[0]
+    shown = harness("compare", "--since", "1h", "--html", "r.html").out
+    assert "bad was withdrawn: it succeeded in 0%" in shown
+    assert shown.count(" runs [") == len(widths)
+    assert "bad less default over time" in Path("r.html").read_text()

@@ -29,6 +29,7 @@ from harness.evals.suite import read_suite
 from harness.evals.tasks import pairs_within, task_key, task_results
 from harness.evals.traffic import recorded_trials
 from harness.evals.trials import Trial
+from harness.evals.watching import judge_live
 from harness.importing import search_folder
 from harness.runtime.sync import run_to_end
 from harness.variant import Variant
@@ -114,6 +115,7 @@ def on_traffic(
     names, trials = recorded_trials(required_journal(), matching, names, by_score, score)
     title = f"{trials[0].run.agent}: {count(len(trials), 'live run')} since {since}"
     report = build_report(title, names, trials, 0, settings.trace_link)
+    judge_live(report, trials, required_journal())
     report.notes += [
         "Scores decide success." if by_score else "Without a check, success only means that the model answered.",
         "The runs are unpaired, which is fair only if traffic was split at random.",

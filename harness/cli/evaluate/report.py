@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TextIO
 
 from harness.cli.terminal import complain, console, print_json, print_table, text
+from harness.display.narrowing import narrowing
 from harness.display.report import as_csv, as_html, table
 from harness.display.report_for_ci import as_junit, as_markdown
 from harness.evals.report import Link, Report
@@ -36,7 +37,7 @@ def print_report(report: Report, out: TextIO, as_json: bool) -> None:
     print_table(rows[0], rows[1:], out)
     say()
     for each in report.comparisons:
-        say(each.words, _STYLES[each.verdict])
+        say("\n".join([each.words, *narrowing(each)]), _STYLES[each.verdict])
         if each.without_outages:
             say(f"  Without outages, {each.without_outages.words}")
     for flip in report.flipped[:MOST_FLIPS]:

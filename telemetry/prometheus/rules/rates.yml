@@ -180,3 +180,77 @@ groups:
             printf `{"harness.source":%q,"harness.status":"fail"}` $labels.source | urlquery }}
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesscheckpassratedropped
+
+      # A variant against the others of its agent: its failures beyond those that its share of the trials explains.
+      - record: harness:split:trials
+        expr: harness:trials{window="recent", of="tasks"} or harness:trials{window="recent", source="score"}
+      - record: harness:split:failures
+        expr: harness:split:trials * (1 - harness:rate)
+      - record: harness:split:share
+        expr: harness:split:trials / ignoring (variant) group_left sum without (variant) (harness:split:trials) < 1
+      - record: harness:split:excess
+        expr: |
+          harness:split:failures
+          - harness:split:share * ignoring (variant) group_left sum without (variant) (harness:split:failures)
+      - record: harness:split:variance
+        expr: |
+          harness:split:share * (1 - harness:split:share) * ignoring (variant) group_left () (
+            sum without (variant) (harness:split:failures)
+            * (1 - sum without (variant) (harness:split:failures) / sum without (variant) (harness:split:trials))
+          )
+
+      # In the last half hour, or summed over twelve (Mantel and Haenszel): pooling six hours would mistake a change of
+      # weights during a bad spell for a difference. The term z^2 / 6 allows for the skew of small counts.
+      - alert: HarnessVariantWorse
+        expr: |
+          max by (agent, variant, name) (
+            harness:rate
+            and harness:split:excess > 0.05 * harness:split:trials * (1 - harness:split:share)
+            and (
+              harness:split:excess
+                > scalar(harness:wilson_z) * sqrt(harness:split:variance) + scalar(harness:wilson_z) ^ 2 / 6
+              and harness:split:trials >= 10
+              or sum_over_time(harness:split:excess[6h:30m])
+                > scalar(harness:wilson_z) * sqrt(sum_over_time(harness:split:variance[6h:30m]))
+                  + scalar(harness:wilson_z) ^ 2 / 6
+              and sum_over_time(harness:split:trials[6h:30m]) >= 10
+            )
+          )
+        for: 2m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.agent }} ({{ $labels.variant }}) does worse than the other variants:
+            {{ with $labels.name }}it passed the score {{ . }}{{ else }}it succeeded{{ end }} in
+            {{ humanizePercentage $value }} of its runs in the last 30 minutes, against
+            {{ printf "1 - sum(harness:split:failures{agent=%[1]q,variant!=%[2]q,name=%[3]q}) / sum(harness:split:trials{agent=%[1]q,variant!=%[2]q,name=%[3]q})"
+            $labels.agent $labels.variant $labels.name | query | first | value | humanizePercentage }} of theirs.
+          description: &compare >-
+            To see the evidence, run: harness compare --since 24h --name
+            {{ $labels.agent | reReplaceAll "'" `'\''` | reReplaceAll `(?s)^.*[^\w.:+/-].*$` "'${0}'" }}
+          dashboard_url: &variants >-
+            {{ or $externalLabels.link_grafana "http://localhost:3000" }}/d/harness-variants?var-agent={{ urlquery $labels.agent }}
+          traces_url: &its_tasks >-
+            {{ or $externalLabels.link_jaeger "http://localhost:16686" }}/search?service={{ or $externalLabels.link_service "traced-harness" | urlquery }}&lookback=6h&tags={{
+            printf `{"harness.agent":%q,"harness.variant":%q}` $labels.agent $labels.variant | urlquery }}
+          runbook_url: >-
+            {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnessvariantworse
+
+      # The second half is for a variant that was withdrawn before its first scrape.
+      - alert: HarnessVariantRolledBack
+        expr: |
+          sum by (agent, variant) (increase(harness_rollbacks_total{origin="live"}[1h])) > 0
+          or sum by (agent, variant) (
+            harness_rollbacks_total{origin="live"} > 0
+            unless last_over_time(harness_rollbacks_total{origin="live"}[1d] offset 1h)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.agent }} ({{ $labels.variant }}) did worse than the first variant, and gets no more traffic.
+          description: *compare
+          dashboard_url: *variants
+          traces_url: *its_tasks
+          runbook_url: >-
+            {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnessvariantrolledback
