@@ -17,7 +17,7 @@ from harness.runtime.job import Job
 from harness.runtime.runner import run_job
 from harness.runtime.start import StartingPoint
 from harness.state import State
-from harness.variant import Variant
+from harness.variant import INSTRUCTIONS_DIGEST, PARTS, Variant
 from harness_telemetry.events import Edited, Event, FellBack, ModelCalled, Started
 from harness_telemetry.journal import RunRow
 from harness_telemetry.messages import Message, ToolSpec
@@ -64,7 +64,9 @@ class _Segment:
         task = next((each.text for each in start.messages), "")
         edit = next((each for each in self._playback.events if isinstance(each, Edited)), None)
         point = StartingPoint(row.labels, None, State.of(self._before), bool(task), start.resumed, None, edit, counter)
-        result = None
+        result, past = None, self._next
+        if variant and past and (part := _unrecorded_part(variant, start, past.event)):
+            return Divergence(past.event.step, f"The variant has another {part}, whose replies only a fork can show.")
         with suppress(Halt):
             result = await run_job(
                 self._config(row, variant), Job(task, row.run_id, True, history=start.history), point
@@ -84,17 +86,27 @@ class _Segment:
         start, playback = self._start, self._playback
         other = next((each for each in playback.events if isinstance(each, FellBack) and each.target == "model"), None)
         fallback = PlaybackModel(other.substitute, other.window, other.max_tokens, self._answer) if other else None
+        recorded = start.policy or {}
+        knobs = {name: value for name, value in recorded.items() if name not in (*PARTS, INSTRUCTIONS_DIGEST)}
+        policy = (variant or Variant(**knobs)).replace(
+            retry_seconds=0, deadline_seconds=None, model=None, base_url=None, temperature=None
+        )
+        # The recording already has its own variant's instructions, with those of the output type.
+        if start.own_instructions or policy.policy.get(INSTRUCTIONS_DIGEST) == recorded.get(INSTRUCTIONS_DIGEST):
+            policy = policy.replace(instructions=None)
+        if policy.policy.get("tools") == recorded.get("tools"):
+            policy = policy.replace(tools=None)
         return AgentConfig(
             row.agent,
             PlaybackModel(start.model, start.window, start.max_tokens, self._answer),
-            (variant or Variant(**start.policy or {})).replace(retry_seconds=0, deadline_seconds=None),
+            policy,
             Sinks.silent(),
             start.instructions,
             start.constraints,
             playback.tools(start.tools),
             playback.graders(),
             fallback_model=fallback,
-        )
+        ).under(policy)
 
     def _answer(self, request: Request) -> Reply:
         past, ended = self._next, self._playback.ended
@@ -119,6 +131,17 @@ class _Segment:
         new = set(zip(past.messages, request.messages, strict=True)) - self._alike
         self._alike |= new
         return all(wire_message(then) == wire_message(now) for then, now in new)
+
+
+def _unrecorded_part(variant: Variant, start: Started, asked: ModelCalled) -> str:
+    policy, offered = start.policy or {}, {each.name for each in start.tools}
+    differs = {
+        "model": variant.model not in (None, start.model),
+        "endpoint": variant.base_url not in (None, policy.get("base_url")),
+        "temperature": variant.temperature not in (None, asked.temperature, policy.get("temperature")),
+        "tool": not offered.union(policy.get("tools", ())).issuperset(variant.tools or ()),
+    }
+    return next((part for part, is_other in differs.items() if is_other), "")
 
 
 def _requests(state: State, events: Sequence[Event]) -> Iterator[PastRequest]:

@@ -9,6 +9,7 @@ import typer
 from harness.cli.evaluate import compare, score, variants
 from harness.cli.explain import changes, export, fork, replay, runs, show, why
 from harness.cli.operate import doctor, journal, serve
+from harness.cli.options import Command
 from harness.cli.run import init, queue, resume, tasks
 from harness.cli.terminal import complain
 from harness.errors import UsageError
@@ -32,7 +33,7 @@ for command in (
     *(serve.serve, export.trace, doctor.doctor, journal.prune, journal.forget, journal.copy_journal),
     *(queue.submit, queue.cancel, queue.worker),
 ):
-    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"), cls=Command)(command)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -4,6 +4,7 @@ import inspect
 import logging
 import os
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,27 @@ from harness.cli.judges import judge_model
 from harness.cli.settings import Settings
 from harness.errors import UsageError
 from harness.importing import load_attribute, load_module
-from harness.model.model import Model
+from harness.model.model import Model, changed
+from harness.model.profiles import choose_profile, owns
 from harness.runtime.config import AgentConfig
 from harness.tools.declare import Tool
-from harness.variant import Variant
+from harness.variant import INSTRUCTIONS_DIGEST, Variant
 from harness_telemetry import journal as journals
 
 _OF_THE_MODEL = {"base_url", "context_window", "temperature", "stream"}
+# What each flag takes back from a recorded variant, which would otherwise hide it.
+_OVERRULES = {
+    "instructions": ("instructions",),
+    "model": ("model", "base_url"),
+    "base_url": ("base_url",),
+    "temperature": ("temperature",),
+}
 
 
 def build_agent(settings: Settings) -> Agent:
     parts: dict[str, Any] = settings.model_dump(include={"instructions", "name"}, exclude_none=True)
-    model = named_model(settings)
     own = load_agent(settings.agent) if settings.agent else None
+    model = named_model(settings, own)
     if settings.variant or settings.max_steps:
         parts["variant"] = _variants(settings, router_of(own).weights if own else {Variant(): 1})
     if settings.tools:
@@ -45,14 +54,24 @@ def build_agent(settings: Settings) -> Agent:
     return Agent(model, **parts)
 
 
-def named_model(settings: Settings) -> Model | None:
+def named_model(settings: Settings, agent: Agent | None = None) -> Model | None:
     options = settings.model_dump(include=_OF_THE_MODEL, exclude_none=True)
+    if settings.model and agent and not settings.base_url and _may_serve(agent.model, settings.model):
+        model = copy(changed(agent.model, settings.model, temperature=options.pop("temperature", None)))
+        vars(model).update(options)
+        return model
     if settings.model:
         return Model(settings.model, **options)
     if options and settings.agent:
         flag = next(iter(options)).replace("_", "-")
         raise UsageError(f"--{flag} needs --model beside --agent, because the agent has a model of its own.")
     return None
+
+
+def _may_serve(model: Model, name: str) -> bool:
+    """Whether the name is one for this model's endpoint, and not another provider's."""
+    provider = choose_profile(None, "", name)
+    return provider.name == "local" or owns(provider, model.host)
 
 
 def _variants(settings: Settings, otherwise: dict[Variant, float]) -> dict[Variant, float]:
@@ -98,22 +117,32 @@ def rebuild(stored: StoredRun, settings: Settings) -> tuple[AgentConfig, dict[st
         raise UsageError(f"Run {stored.row.run_id} was not started by a command here. Name its agent with --agent.")
     if "variant" not in settings.flags:  # the recorded values hold, whatever became of their file
         source = source.model_copy(update={"variant": None})
-    config = _as_recorded(stored, build_agent(source), source)
+    config = _as_recorded(stored, build_agent(source), source, settings.flags)
     if start.case and (source.judge_model or source.judge_base_url):
-        config = replace(config, judge=judge_model(source, config.model))
-    lacking = [each.name for each in start.tools if each.name not in config.tools]
+        config = replace(config, judge=judge_model(source, config.own.model))
+    lacking = [each.name for each in start.tools if each.name not in config.own.tools]
     if lacking and not (start.launch or config.mcp_servers or "agent" in settings.flags):
         raise UsageError(f"Run {stored.row.run_id} had the tool {lacking[0]}. Give it with --tools or --agent.")
     return config, launch
 
 
-def _as_recorded(stored: StoredRun, agent: Agent, source: Settings) -> AgentConfig:
-    start = stored.state.start
-    variant = agent.variant if source.variant or not start.policy else Variant(**start.policy)
-    config = replace(router_of(agent).first, variant=variant.replace(max_steps=source.max_steps or variant.max_steps))
+def _as_recorded(stored: StoredRun, agent: Agent, source: Settings, flags: dict[str, Any]) -> AgentConfig:
+    start, router = stored.state.start, router_of(agent)
+    config, variant = router.first.own, agent.variant
+    if start.policy and not source.variant:
+        namesake = next((each for each in router.weights if each.name == stored.row.variant), variant)
+        new = [name for name in _OVERRULES.keys() & flags if flags[name] != (start.launch or {}).get(name)]
+        variant = config.under(namesake).recorded_variant(start)
+        variant = variant.replace(**{part: None for name in new for part in _OVERRULES[name]})
     if not source.agent and source.instructions is None:
-        config = replace(config, name=stored.row.agent, instructions=start.instructions, constraints=start.constraints)
-    return config
+        config = replace(config, name=stored.row.agent, constraints=start.constraints)
+        if INSTRUCTIONS_DIGEST not in (start.policy or {}):
+            config = replace(config, instructions=start.instructions)
+        elif variant.instructions is None and not start.launch:
+            raise UsageError(
+                f"Run {stored.row.run_id} had its variant's instructions. Give others with --instructions or --agent."
+            )
+    return config.under(variant.replace(max_steps=source.max_steps or variant.max_steps))
 
 
 def _move_to(folder: Path) -> None:

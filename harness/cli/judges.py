@@ -6,6 +6,7 @@ from copy import copy
 from harness.cli.settings import Settings
 from harness.errors import UsageError
 from harness.model.model import Model
+from harness.model.profiles import choose_profile
 
 KEY, AGENTS_KEY = "HARNESS_JUDGE_API_KEY", "HARNESS_API_KEY"
 
@@ -17,7 +18,8 @@ def judge_model(settings: Settings, own: Model | None) -> Model:
         raise UsageError("No model is named for the judge: give --judge-model, --model or --agent.")
     if own and not url and name == own.name:
         return own
-    if own and not url and settings.agent and not settings.model:  # only that model knows its endpoint and key
+    has_moved = settings.model and (settings.base_url or choose_profile(None, "", settings.model).name != "local")
+    if own and not url and settings.agent and not has_moved:  # only that model knows its endpoint and key
         other = copy(own)
         other.name, other.prices, other.context_window, other.stated_window = name, None, None, 0
         return other

@@ -1,12 +1,16 @@
 """The options that several commands share, each declared once."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
+
+from harness.cli.terminal import complain
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Debug = Annotated[bool, Option("--debug", help="Print each step's exact request, reply and results.")]
@@ -16,6 +20,18 @@ JudgeBaseUrl = Annotated[str | None, Option(metavar="URL", help="The judge's end
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
 
 _TOOLS = "Tools to offer. Repeatable. Built in: calculator, files, files:DIR, write_file, write_file:DIR, http:HOST."
+
+
+class Command(TyperCommand):
+    """Warns of a flag that takes one value and is given twice, since the parser drops all but the last unsaid."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for each, times in Counter(given).items():
+            takes_one = isinstance(each, TyperOption) and not (each.multiple or each.is_flag or each.count)
+            if takes_one and times > 1 and not ctx.resilient_parsing:
+                complain(f"Warning: {each.opts[0]} takes one value, and was given {times} times. The last one counts.")
+        return super().parse_args(ctx, args)
 
 
 @dataclass(frozen=True)
@@ -28,7 +44,7 @@ class AgentFlags:
     context_window: Annotated[int | None, Option(metavar="TOKENS", help="The size of the model's window.")] = None
     temperature: Annotated[float | None, Option(metavar="NUMBER", help="Sent only if given.")] = None
     stream: Annotated[bool | None, Option("--stream/--no-stream", help="Stream the model's replies.")] = None
-    variant: Annotated[str | None, Option(metavar="NAME|FILE", help="The policy to run under.")] = None
+    variant: Annotated[str | None, Option(metavar="NAME|FILE", help="The variant to run under.")] = None
     max_steps: Annotated[int | None, Option(metavar="N", help="Replaces the variant's step limit.")] = None
     tools: Annotated[list[str] | None, Option(metavar="FILE.py|MODULE|BUILT-IN", help=_TOOLS)] = None
     mcp_config: Annotated[str | None, Option(metavar="FILE", help="MCP servers, as mcpServers JSON.")] = None

@@ -82,7 +82,7 @@ class AgentConfig:
         """With its MCP servers' tools. Raises UsageError if the variant names a tool that is still unknown."""
         if self.variant.tools is None:
             return replace(self, tools=self.tools | listed, mcp_servers=())
-        every = self.own.tools | listed
+        every = self.own.tools | self.tools | listed
         displaced = self.displaced | {"tools": every}
         return replace(self, tools=only(every, self.variant.tools), mcp_servers=(), displaced=displaced)
 
@@ -94,6 +94,9 @@ class AgentConfig:
             text = text.removesuffix("\n\n") if self.output else text
             is_todays = recorded == self.variant.policy.get(INSTRUCTIONS_DIGEST)  # which has no secret redacted
             values["instructions"] = self.variant.instructions if is_todays else text
+        if values.get("tools") and not self.mcp_servers:  # a run goes on without a tool that its agent has lost
+            known = {name for each in self.own.tools.values() for name in (each.name, each.declared_name)}
+            values["tools"] = known.intersection(values["tools"])
         return Variant(**values)
 
     def declare_metrics(self) -> None:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from harness.analysis.stored_run import StoredRun
 from harness.state import State
 from harness.state.progress import canonical
+from harness.variant import INSTRUCTIONS_DIGEST
 from harness_telemetry.events import Ended, Event, ModelCalled, Started, Stepped, Terminated, ToolCalled, WriteBegan
 
 EXCERPT_CHARACTERS = 600
@@ -97,7 +98,9 @@ def _setup(stored: StoredRun, state: State | None) -> dict[str, str]:
         found["system prompt"] = transcript.system.text if transcript.system else ""
         found["constraints"] = "\n".join(start.constraints)
         found["tools"] = "\n".join(f"{spec.name}: {spec.description}" for spec in start.tools)
-    policy = {name: value for name, value in (start.policy or {}).items() if name != "name"}
+    shown = ("name", "model", "tools", INSTRUCTIONS_DIGEST)  # above, as the run really had them
+    policy = {"temperature": "the agent's", "base_url": "the agent's"}
+    policy |= {name: value for name, value in (start.policy or {}).items() if name not in shown}
     return found | {name: "none" if value is None else str(value) for name, value in policy.items()}
 
 

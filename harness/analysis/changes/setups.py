@@ -13,6 +13,7 @@ import msgspec
 from harness.analysis.changes.contrast import Contrast, Lead, beginning, by_trait, is_switch, members, set_of
 from harness.analysis.changes.report import Suspect
 from harness.analysis.changes.sample import Sampled
+from harness.variant import INSTRUCTIONS_DIGEST, PARTS
 from harness_telemetry.redaction import sentence
 
 Setup = dict[str, str]  # each part's name and value
@@ -49,6 +50,8 @@ def changed_setups(contrast: Contrast) -> tuple[list[Lead], list[str]]:
             lead = Lead(Suspect(found.kind, found.subject, says, found.diff), runs, known, gain)
             # A variant that only got a new name, or a new name in a reply, follows from any other change.
             lead.doubt = 0.5 * (_differing(old, new) in (["name"], ["answering"]))
+            if read is _variant and set(_differing(old, new)) <= set(PARTS):
+                lead.doubt = 0.5  # the lead about that part has the edit itself
             lead.begins = contrast.begins(runs, known)
             leads.append(lead)
         elif changes:
@@ -185,7 +188,15 @@ def _describe_answerer(old: Setup, new: Setup) -> Suspect:
 def _variant(run: Sampled) -> Setup | None:
     if not (run.start and run.start.policy):
         return None
-    return {name: str(value) for name, value in run.start.policy.items()} | {"name": run.row.variant}
+    setup = {name: _as_text(value) for name, value in run.start.policy.items()} | {"name": run.row.variant}
+    if digest := setup.pop(INSTRUCTIONS_DIGEST, None):
+        setup["instructions"] = f"version {digest}"
+    return setup
+
+
+def _as_text(value: Any) -> str:
+    """A default of 900 is recorded as 900.0 once its variant has been copied, which is no change."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _describe_variant(old: Setup, new: Setup) -> Suspect:

@@ -34,7 +34,7 @@ def judge_of(settings: Settings, rubric: str) -> tuple[Judge, str | None]:
     if is_file or re.fullmatch(r"\S+\.(?:txt|md)", rubric):  # a mistyped file is no rubric
         rubric = read_text(Path(rubric), LONGEST_RUBRIC)
     agent = load_agent(settings.agent) if settings.agent else None
-    model = judge_model(settings, named_model(settings) or (agent.model if agent else None))
+    model = judge_model(settings, named_model(settings, agent) or (agent.model if agent else None))
     return Judge(model, checked_rubric(rubric)), settings.name or (agent.name if agent else None)
 
 

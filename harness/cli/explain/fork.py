@@ -47,7 +47,7 @@ def fork(
         shown = start.instructions if keeps_own else config.instructions
         instructions, edits = in_editor(shown, point.editable(), edits)
         if instructions != shown:
-            keeps_own = False
+            keeps_own, config = False, config.under(config.variant.replace(instructions=None))
             config, launch = replace(config, instructions=instructions), launch | {"instructions": instructions}
     if done := writes_after(point):
         complain(f"Warning: this fork may repeat a write: {', '.join(dict.fromkeys(tool for tool, _ in done))}.")
