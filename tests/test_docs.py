@@ -16,7 +16,7 @@ from support.shared import ROOT
 
 PAGES = {path.stem: path for path in sorted((ROOT / "docs").glob("*.md"))}
 WITH_README = PAGES | {"README": ROOT / "README.md"}
-FRAGMENTS = {"dashboards"}  # a list's entry, which is no program
+FRAGMENTS = {"dashboards", "shipping"}  # a list's entry, which is no program; a page that has a test of its own
 
 
 def blocks(page, language):
