@@ -70,7 +70,9 @@ def named_model(settings: Settings, agent: Agent | None = None) -> Model | None:
 
 def _may_serve(model: Model, name: str) -> bool:
     """Whether the name is one for this model's endpoint, and not another provider's."""
-    provider = choose_profile(None, "", name)
+    provider, address = choose_profile(None, "", name), os.environ.get("OPENAI_BASE_URL", "").strip()
+    if address and provider.name in ("openai", "local"):  # the variable says where such a name is served
+        return address.rstrip("/") == model._url.geturl().rstrip("/")
     return provider.name == "local" or owns(provider, model.host)
 
 

@@ -71,7 +71,7 @@ class Experiment:
             faults.check_tools(config.own.tools)
         self._journal: Journal = journal
         self._faults, self._name = faults, name
-        self._judge = judge or config.model  # the same for every variant, and spared the injected faults
+        self._judge = judge or config.own.model  # the same for every variant, and spared the injected faults
         self._slots = list(self._plan(arms, cases, repeats))
         self._has_answered = any(_was_answered(each.finished) for each in self._slots)
         for slot in self._slots:

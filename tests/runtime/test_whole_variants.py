@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from harness import Agent, McpServer, UsageError, Variant, tool
 from harness.agent import router_of
+from harness.evals.experiment import Arm, Experiment
+from harness.evals.suite import read_suite
 from harness.fleet.delivery import Delivery
 from harness.fleet.workflow import Order
 from harness.testing import ScriptedModel
@@ -233,6 +235,24 @@ def test_a_model_beside_an_agent_keeps_its_endpoint_and_a_repeated_flag_is_warne
         "DEEPSEEK_API_KEY" in harness("run", "Go.", "--agent", "shop.py:agent", "--model", "deepseek-flash").complaint
     )
     assert "--limit takes one value" in harness("runs", "--limit", 1, "--limit", 2).err
+
+
+def test_a_model_beside_an_agent_goes_where_openai_base_url_says(serve, files, monkeypatch):
+    own, gateway = serve("Done."), serve("Done.")
+    files(own)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-gateway")
+    for provider, key in ((gateway, "sk-of-the-gateway"), (own, "sk-of-the-agent")):
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/")
+        assert harness("run", "Go.", "--agent", "shop.py:agent", "--model", "other").status == 0
+        assert [each["authorization"] for each in provider.headers] == [f"Bearer {key}"]
+
+
+async def test_the_agents_own_model_judges_every_variant(serve, shop):
+    provider = serve("Done.")
+    Path("suite.csv").write_text("question,judge\nGo.,Is polite\n")
+    arms = [Arm(shop(provider, WARM), each) for each in (WARM, Variant())]
+    await Experiment(arms, read_suite(Path("suite.csv")).cases).run(1, lambda: None)
+    assert {each["model"] for each in provider.requests if "rubric" in asked(each)[0]} == {"scripted"}
 
 
 @pytest.mark.parametrize(("name", "kinds"), [("warm", ["instructions"]), ("cold", ["variant"])])
