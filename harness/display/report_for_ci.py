@@ -47,7 +47,8 @@ def as_markdown(report: Report) -> str:
     for each in report.comparisons:
         has_outages = any(side.outages for side in report.variants if side.name in (each.variant, each.baseline))
         if spared := each.without_outages if has_outages else each:
-            lines.append(f"- {'Without outages' if has_outages else 'Over tasks like these'}, {_text(spared.words)}")
+            scope = "Over tasks like these" if report.paired else "On live traffic"
+            lines.append(f"- {'Without outages' if has_outages else scope}, {_text(spared.words)}")
     if report.faults:
         lines.append(f"- Faults were injected: {_text('; '.join(report.faults))}.")
     if report.variants:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from harness.errors import UsageError
 from harness.evals.scores import score_name
 from harness.evals.trials import Trial, trials_of
-from harness_telemetry.journal import Journal, RunFilter
+from harness_telemetry.journal import Journal, RunFilter, canaries
 from harness_telemetry.vocabulary import Outcome
 
 _RATED = (Outcome.SUCCESS, Outcome.PARTIAL, Outcome.FAILURE)
@@ -29,6 +29,7 @@ def recorded_trials(
         trials = [replace(each, scores={score: each.scores[score]}) for each in trials if score in each.scores]
     if by_score:
         trials = [replace(each, success=all(each.scores.values())) for each in trials if each.scores]
+    trials = _since_fresh_trial(journal, trials)
     counts = Counter(each.run.variant for each in trials)
     what = "scored" if by_score else "finished"
     if missing := [name for name in names if name not in counts]:
@@ -37,3 +38,16 @@ def recorded_trials(
         found = f"only {next(iter(counts))} has" if counts else "none has"
         raise UsageError(f"A comparison needs two variants, and {found} {what} live runs in that time.")
     return list(dict.fromkeys(names)) or sorted(counts, key=lambda name: (-counts[name], name)), trials
+
+
+def _since_fresh_trial(journal: Journal, trials: list[Trial]) -> list[Trial]:
+    """A variant that was withdrawn and then edited must not answer for the runs that had it withdrawn.
+
+    Every variant loses its runs of that time, since the test needs both sides of each draw.
+    """
+    for each in reversed(canaries.withdrawals(journal, trials[0].run.agent) if trials else []):
+        later = [trial for trial in trials if trial.run.started > each.event.ended]
+        versions = {trial.run.fingerprint for trial in later if trial.run.variant == each.variant}
+        if any(not version.startswith(each.event.fingerprint) for version in versions):
+            return later
+    return trials

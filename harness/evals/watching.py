@@ -49,7 +49,8 @@ def judge_live(report: Report, trials: Sequence[Trial], journal: Journal) -> Non
     report.notes.append("These verdicts and their intervals hold however often you look.")
     for each in canaries.withdrawals(journal, trials[0].run.agent):
         if any(each.variant == summary.name for summary in report.variants):
-            report.notes.append(f"At {_time(each.event.ended)}, {each.event.note} ({each.event.fingerprint})")
+            past = " Only later runs count here." if each.event.ended < trials[0].run.started else ""
+            report.notes.append(f"At {_time(each.event.ended)}, {each.event.note} ({each.event.fingerprint}){past}")
 
 
 def _compare(old: Comparison, trials: Sequence[Trial], shares: Shares, comparisons: int) -> LiveComparison:

@@ -116,3 +116,13 @@ async def test_compare_shows_the_interval_narrowing_and_why_the_variant_went(spl
     assert "bad was withdrawn: it succeeded in 0%" in shown
     assert shown.count(" runs [") == len(widths)
     assert "bad less default over time" in Path("r.html").read_text()
+
+
+async def test_compare_does_not_hold_a_withdrawn_version_against_the_edited_one(split):
+    await variants_of(split({"default": 1, BAD: 1}), "r", 30)
+    fresh = await variants_of(split({"default": 1, BAD.replace(max_steps=3): 1}), "edited", 12)
+    done = harness("compare", "--since", "1h", "--fail-if-worse", "--json", "--markdown", "r.md")
+    (edited,) = (each for each in done.json["variants"] if each["name"] == "bad")
+    assert (done.status, edited["successes"], edited["runs"]) == (0, fresh.count("bad"), fresh.count("bad"))
+    assert "Only later runs count here." in Path("r.md").read_text()
+    assert "On live traffic, bad against default is inconclusive" in Path("r.md").read_text()
