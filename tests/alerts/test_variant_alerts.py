@@ -39,6 +39,6 @@ async def test_a_worse_variant_fires_and_equal_variants_stay_silent(observed, tm
                 score(result.run_id, is_liked, name="thumbs", registry=observed.registry)
             await asyncio.sleep(0.05)
 
-        assert ("equal", "new", "thumbs") in query("harness:split:trials >= 10")
+        assert ("equal", "new", "thumbs") in query("count_over_time(harness:split:excess[5m])")
         assert ever("Worse") - {("guarded", "new", "thumbs")} == {("worse", "new", "thumbs")}
         assert ever("RolledBack") == {("guarded", "new", None)}

@@ -182,38 +182,78 @@ groups:
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesscheckpassratedropped
 
       # A variant against the others of its agent: its failures beyond those that its share of the trials explains.
+      # They are counted five minutes at a time (Mantel and Haenszel), since pooling would mistake a change of weights
+      # during a bad spell for a difference.
+      - record: harness:split:increase
+        labels: {of: tasks}
+        expr: |
+          sum by (agent, variant, outcome) (
+            increase(harness_tasks_total{origin="live", outcome=~"success|partial|failure"}[5m])
+          )
+      - record: harness:split:increase
+        labels: {of: checks, source: score}
+        expr: |
+          sum by (agent, variant, name, status) (
+            increase(harness_scores_total{origin="live", name!="_other", status=~"pass|fail"}[5m])
+          )
       - record: harness:split:trials
-        expr: harness:trials{window="recent", of="tasks"} or harness:trials{window="recent", source="score"}
+        expr: sum without (outcome, status) (harness:split:increase)
       - record: harness:split:failures
-        expr: harness:split:trials * (1 - harness:rate)
+        expr: |
+          sum without (outcome, status) (harness:split:increase{outcome!="success", status!="pass"})
+          or 0 * harness:split:trials
+      - record: harness:split:total
+        expr: sum without (variant) (harness:split:trials) > 0
       - record: harness:split:share
-        expr: harness:split:trials / ignoring (variant) group_left sum without (variant) (harness:split:trials) < 1
+        expr: harness:split:trials / ignoring (variant) group_left harness:split:total
+
+      # The weights may change within the five minutes too. So those count only if the variant's share is within two
+      # standard deviations of its share of the last ten. The choice looks at no outcome, so it favours no variant.
+      - record: harness:split:longer_trials
+        expr: harness:split:trials + (harness:split:trials offset 5m or 0 * harness:split:trials)
+      - record: harness:split:longer_total
+        expr: harness:split:total + (harness:split:total offset 5m or 0 * harness:split:total)
+      - record: harness:split:longer_share
+        expr: harness:split:longer_trials / ignoring (variant) group_left harness:split:longer_total
+      - record: harness:split:steady_share
+        expr: |
+          0 < harness:split:share < 1
+          and (harness:split:share - harness:split:longer_share) ^ 2
+            <= 4 * harness:split:longer_share * (1 - harness:split:longer_share)
+              * ignoring (variant) group_left () (1 / harness:split:total - 1 / harness:split:longer_total)
       - record: harness:split:excess
         expr: |
           harness:split:failures
-          - harness:split:share * ignoring (variant) group_left sum without (variant) (harness:split:failures)
+          - harness:split:steady_share * ignoring (variant) group_left sum without (variant) (harness:split:failures)
       - record: harness:split:variance
         expr: |
-          harness:split:share * (1 - harness:split:share) * ignoring (variant) group_left () (
+          harness:split:steady_share * (1 - harness:split:steady_share) * ignoring (variant) group_left () (
             sum without (variant) (harness:split:failures)
-            * (1 - sum without (variant) (harness:split:failures) / sum without (variant) (harness:split:trials))
+            * (harness:split:total - sum without (variant) (harness:split:failures))
+            / clamp_min(harness:split:total - 1, 1)
           )
+      # The excess of a variant that is 5 points worse.
+      - record: harness:split:least_excess
+        expr: 0.05 * harness:split:trials * (1 - harness:split:steady_share)
 
-      # In the last half hour, or summed over twelve (Mantel and Haenszel): pooling six hours would mistake a change of
-      # weights during a bad spell for a difference. The term z^2 / 6 allows for the skew of small counts.
+      # In the last half hour, or in six hours. A run is in five of the samples, which are a minute apart: hence the
+      # divisions. The term z^2 / 6 allows for the skew of small counts.
       - alert: HarnessVariantWorse
         expr: |
           max by (agent, variant, name) (
-            harness:rate
-            and harness:split:excess > 0.05 * harness:split:trials * (1 - harness:split:share)
-            and (
-              harness:split:excess
-                > scalar(harness:wilson_z) * sqrt(harness:split:variance) + scalar(harness:wilson_z) ^ 2 / 6
-              and harness:split:trials >= 10
-              or sum_over_time(harness:split:excess[6h:30m])
-                > scalar(harness:wilson_z) * sqrt(sum_over_time(harness:split:variance[6h:30m]))
-                  + scalar(harness:wilson_z) ^ 2 / 6
-              and sum_over_time(harness:split:trials[6h:30m]) >= 10
+            harness:rate{window="recent"}
+            and ignoring (window) (
+              sum_over_time(harness:split:excess[30m:1m]) > sum_over_time(harness:split:least_excess[30m:1m])
+              and (
+                sum_over_time(harness:split:excess[30m:1m]) / 5
+                  > scalar(harness:wilson_z) * sqrt(sum_over_time(harness:split:variance[30m:1m]) / 5)
+                    + scalar(harness:wilson_z) ^ 2 / 6
+                and sum_over_time(harness:split:trials[30m:1m]) / 5 >= 10
+                or sum_over_time(harness:split:excess[6h:1m]) / 5
+                  > scalar(harness:wilson_z) * sqrt(sum_over_time(harness:split:variance[6h:1m]) / 5)
+                    + scalar(harness:wilson_z) ^ 2 / 6
+                and sum_over_time(harness:split:trials[6h:1m]) / 5 >= 10
+              )
             )
           )
         for: 2m
@@ -224,7 +264,7 @@ groups:
             {{ $labels.agent }} ({{ $labels.variant }}) does worse than the other variants:
             {{ with $labels.name }}it passed the score {{ . }}{{ else }}it succeeded{{ end }} in
             {{ humanizePercentage $value }} of its runs in the last 30 minutes, against
-            {{ printf "1 - sum(harness:split:failures{agent=%[1]q,variant!=%[2]q,name=%[3]q}) / sum(harness:split:trials{agent=%[1]q,variant!=%[2]q,name=%[3]q})"
+            {{ printf "1 - sum(sum_over_time(harness:split:failures{agent=%[1]q,variant!=%[2]q,name=%[3]q}[30m])) / sum(sum_over_time(harness:split:trials{agent=%[1]q,variant!=%[2]q,name=%[3]q}[30m]))"
             $labels.agent $labels.variant $labels.name | query | first | value | humanizePercentage }} of theirs.
           description: &compare >-
             To see the evidence, run: harness compare --since 24h --name

@@ -92,6 +92,55 @@ tests:
     promql_expr_test:
       - {eval_time: 120m, expr: 'count_over_time(ALERTS{alertname="HarnessVariantWorse", alertstate="firing"}[1d])', exp_samples: []}
 
+  - name: equal variants are silent when the weights and the common rate change in the same minute, at any volume
+    interval: 1m
+    input_series:
+      # From a tenth of the traffic to a half, as 90% becomes 20%
+      - series: harness_tasks_total{agent="raised", variant="new", origin="live", outcome="success"}
+        values: 0+9x41 378+10x48
+      - series: harness_tasks_total{agent="raised", variant="new", origin="live", outcome="failure"}
+        values: 0+1x41 42+40x48
+      - series: harness_tasks_total{agent="raised", variant="old", origin="live", outcome="success"}
+        values: 0+81x41 3402+10x48
+      - series: harness_tasks_total{agent="raised", variant="old", origin="live", outcome="failure"}
+        values: 0+9x41 378+40x48
+      # From no traffic to nine tenths, as 100% becomes 0%
+      - series: harness_tasks_total{agent="busy", variant="new", origin="live", outcome="success"}
+        values: 0+0x42 0+0x47
+      - series: harness_tasks_total{agent="busy", variant="new", origin="live", outcome="failure"}
+        values: 0+0x42 0+9000x47
+      - series: harness_tasks_total{agent="busy", variant="old", origin="live", outcome="success"}
+        values: 0+10000x42 430000+0x47
+      - series: harness_tasks_total{agent="busy", variant="old", origin="live", outcome="failure"}
+        values: 0+0x42 0+1000x47
+      # From a half to none, as an outage ends
+      - series: harness_tasks_total{agent="lowered", variant="new", origin="live", outcome="success"}
+        values: 0+100x43 4400+0x46
+      - series: harness_tasks_total{agent="lowered", variant="new", origin="live", outcome="failure"}
+        values: 0+400x43 17600+0x46
+      - series: harness_tasks_total{agent="lowered", variant="old", origin="live", outcome="success"}
+        values: 0+100x43 4400+900x46
+      - series: harness_tasks_total{agent="lowered", variant="old", origin="live", outcome="failure"}
+        values: 0+400x43 17600+100x46
+    promql_expr_test:
+      - {eval_time: 90m, expr: 'count_over_time(ALERTS{alertname="HarnessVariantWorse"}[1d])', exp_samples: []}
+
+  - name: a worse variant fires within a quarter of an hour of getting its first traffic
+    interval: 1m
+    input_series:
+      - series: harness_tasks_total{agent="shop", variant="new", origin="live", outcome="success"}
+        values: 0+0x41 0+5x48
+      - series: harness_tasks_total{agent="shop", variant="new", origin="live", outcome="failure"}
+        values: 0+0x41 0+5x48
+      - series: harness_tasks_total{agent="shop", variant="old", origin="live", outcome="success"}
+        values: 0+90x41 3780+81x48
+      - series: harness_tasks_total{agent="shop", variant="old", origin="live", outcome="failure"}
+        values: 0+10x41 420+9x48
+    promql_expr_test:
+      - eval_time: 57m
+        expr: count by (variant) (ALERTS{alertname="HarnessVariantWorse", alertstate="firing"})
+        exp_samples: [{labels: '{variant="new"}', value: 1}]
+
   - name: a withdrawal fires for an hour
     interval: 1m
     input_series:
