@@ -16,6 +16,7 @@ from harness.blame.terms import (
     data_in,
     fields,
     follows_from,
+    kindred,
     number,
     pattern_of,
     records,
@@ -64,7 +65,7 @@ def wrong_choice(run: Inquiry, was_in_sight: bool) -> Finding | None:
         if not (found := better_item(run, call)):
             continue
         argument, item = found
-        ids = [pattern_of(each) for each in alike(item, argument.value)]
+        ids = [pattern_of(each) for each in kindred(item, argument.value)]
         cut = next((each for each in run.cuts if argument.source and each.whole.id == argument.source.id), None)
         is_hidden = (
             cut and cut.by.started <= call.step.asked.started and not any(each.search(cut.shown) for each in ids)

@@ -17,6 +17,7 @@ from harness.blame.terms import (
     fields,
     follows_from,
     in_two_steps,
+    kindred,
     number,
     pattern_of,
     plain,
@@ -122,7 +123,7 @@ def better_item(run: Inquiry, call: CallReview) -> tuple[Argument, str] | None:
         items = [item for item in records(each.source.text) if alike(item, each.value)]
         chosen = next((terms(item) & task for item in items if pattern_of(each.value).search(item)), None)
         best = max(items, key=lambda item: len(terms(item) & task), default="")
-        is_followed = any(pattern_of(value).search(asked) for value in alike(best, each.value))
+        is_followed = any(pattern_of(value).search(asked) for value in kindred(best, each.value))
         if chosen is not None and terms(best) & task > chosen and not is_followed:
             return each, best
     return None
@@ -281,7 +282,8 @@ def _invented_value(run: Inquiry) -> str:
 
 def _wrong_field(run: Inquiry) -> str:
     asked = asked_fields(run, run.worked[-1]) if run.worked else []
-    is_worked_out = run.invented and (values(run.task) - _arguments(run) or len(run.worked) > 1)
+    needs_others = len(run.worked) > 1 and not any(follows_from(each, [run.worked[-1].text]) for each in run.invented)
+    is_worked_out = run.invented and (values(run.task) - _arguments(run) or needs_others)
     if not asked or is_worked_out or any(pattern_of(value).search(run.answer) for _, value in asked):
         return ""
     return f"{run.worked[-1].tool} gave {quoted(asked[0][0])} as {quoted(asked[0][1])}, and the answer does not"

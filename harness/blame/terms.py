@@ -113,6 +113,12 @@ def alike(text: str, value: str) -> set[str]:
     return {each for each in values(text) if shape(each) == shape(value)}
 
 
+def kindred(text: str, value: str) -> set[str]:
+    """Those of them that begin with the same letters, as the ids of one series do."""
+    series = re.split(r"\d", value.lower())[0]
+    return {each for each in alike(text, value) if each.startswith(series)} if "-" in series else alike(text, value)
+
+
 def records(text: str) -> list[str]:
     """The items of a JSON list, or the lines of a text."""
     value = parsed(text)
