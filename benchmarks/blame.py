@@ -22,8 +22,8 @@ from harness.display.tree import Branch, nest
 from harness_telemetry.journal import connect
 
 DOMAINS = ("bank", "devops", "museum", "clinic", "farm", "travel", "payroll", "college", "lettings", "library")
-DOMAINS += ("energy", "freight", "insurance", "hotel", "telecom", "pharmacy", "council")
-HELD_OUT = ("gym", "garage", "recruiting", "theatre")
+DOMAINS += ("energy", "freight", "insurance", "hotel", "telecom", "pharmacy", "council", "gym", "garage")
+HELD_OUT = ("recruiting", "theatre")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap
 

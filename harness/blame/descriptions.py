@@ -61,7 +61,9 @@ def stated_seconds(spec: ToolSpec) -> float | None:
     amount = rf"(\d+(?:\.\d+)?|{'|'.join(sorted(_AMOUNTS, key=len, reverse=True))})"
     duration = rf"\b(?:takes?|needs?|lasts?|runs? for|slow)\b[^.]{{0,40}}?\b{amount} ?"
     duration += r"(ms|milli|min|sec|s\b|hour|h\b)"
-    if found := re.search(duration, spec.description, re.IGNORECASE):
+    # Minutes and hours may be the subject's own, as a meeting's are. Seconds are the call's.
+    brief = rf"\b{amount}(?: (?:full|whole|good|or so))? ?(ms\b|milli|sec)"
+    if found := re.search(duration, spec.description, re.I) or re.search(brief, spec.description, re.I):
         unit = 0.001 if found[2].lower() == "milli" else _UNIT_SECONDS[found[2].lower()[:2]]
         return unit * (_AMOUNTS.get(found[1].lower()) or float(found[1]))
     is_slow = re.search(

@@ -164,11 +164,21 @@ def steady_progress(run: Inquiry) -> Finding | None:
     if not _is_progressing(run):
         return None
     asked = _finished(run)[-1].asked
+    latest = [each for each in run.worked if each.step in _recent(run)]
+    if latest and len(run.steps) > AIMLESS_TRIES and all(_is_aside(run, each) for each in latest):
+        says = f"the last steps were spent on {latest[-1].tool}, which the task does not speak of"
+        run.doubt(Finding(says, asked), Blame.MODEL, Blame.HARNESS)
+        return None
     if run.expected and (holder := _sole_holder(run, run.expected)) and len(run.steps) - holder >= RECENT_STEPS:
         says = f"the model went on although {quoted(run.expected.text)} was in a result of step {holder}"
         run.doubt(Finding(says, asked), Blame.MODEL, Blame.HARNESS)
         return None
     return Finding("the last steps were still bringing something new", asked)
+
+
+def _is_aside(run: Inquiry, call: CallReview) -> bool:
+    follows_a_lead = any(each.source and each.is_traceable for each in call.arguments)
+    return not (follows_a_lead or words(f"{call.tool} {call.spec and call.spec.description}") & words(run.task))
 
 
 def _sole_holder(run: Inquiry, expected: Expectation) -> int:

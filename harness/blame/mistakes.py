@@ -51,6 +51,7 @@ def mistake_in(run: Inquiry) -> str:
     gave_up = run.lack and not (run.standing and values(run.answer) - values(run.task))
     before_giving_up = (
         _skipped_item,
+        _skipped_name,
         _skipped_entry,
         wrong_request_in,
         _stopped_early,
@@ -66,6 +67,7 @@ def mistake_in(run: Inquiry) -> str:
         _wrong_field,
         _wrong_sibling,
         _wrong_number,
+        _assumed_value,
         _unused_results,
     )
     return next(filter(None, (each(run) for each in before_giving_up + (() if gave_up else in_the_answer))), "")
@@ -98,6 +100,28 @@ def _skipped_item(run: Inquiry) -> str:
                 if left := sorted(value for value in kin if not pattern_of(value).search(asked)):
                     return f"the task names {quoted(left[0])}, which the model never asked {call.tool} about"
     return ""
+
+
+def _skipped_name(run: Inquiry) -> str:
+    """The task lists names, and the model looked several up and left one out."""
+    lists = re.findall(r"(?:[A-Z][\w' -]{1,30}, ){2,50}(?:and )?[A-Z][\w'-]+(?: [A-Z]\w+)?", run.task[:2000])
+    asked = " ".join(each.call.arguments for each in run.calls)
+    for listed in lists if not run.lack else ():
+        names = re.split(r", (?:and )?| and ", listed)[1:]  # the first may begin with the sentence
+        left = [each for each in names if not pattern_of(each).search(asked)]
+        if left and len(names) - len(left) > 1:
+            return f"the task names {quoted(left[0])}, which the model never asked about"
+    return ""
+
+
+def _assumed_value(run: Inquiry) -> str:
+    """It never looked the task's subject up, and gave a tool a value of its own instead."""
+    if not run.calls or any(each.source for call in run.calls for each in call.arguments):
+        return ""
+    assumed = ((call, each) for call in run.worked for each in call.arguments if each.is_made_up)
+    says = (f"the model gave {call.tool} the {each.name} {quoted(each.value)}" for call, each in assumed)
+    is_untried = len({each.tool for each in run.calls}) < len(run.state.start.tools)
+    return next((f"{each}, which appears nowhere before it" for each in says if is_untried), "")
 
 
 def _skipped_entry(run: Inquiry) -> str:

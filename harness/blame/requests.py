@@ -45,6 +45,7 @@ class Request:
             ("where an earlier result has {}", argument.offered if is_unlike_the_offer else ""),
             ("which an earlier result calls {}", self._other_kind(argument)),
             ("where the task has {}", (lacks_an_id and self._unused_id()) or self._labelled_in_task(argument)),
+            ("where the task has {}", self._whole_id(argument)),
             ("where that record's id is {}", _id_beside(argument)),
             ("for which it had looked up {}", self._looked_up(argument)),
             ("which the task calls a {}", self._other_kind_in_task(argument)),
@@ -61,6 +62,11 @@ class Request:
             value for call in transcript.calls.values() for key, value in fields(call.arguments) if key == argument.name
         )
         return told[0] if len(told) == 1 and not values(told[0]) & set(tried) else ""
+
+    def _whole_id(self, argument: Argument) -> str:
+        """Of which the argument has only the digits, and which no call was given."""
+        unused = self._unused_id()
+        return unused if argument.value.isdigit() and re.sub(r"\D", "", unused) == argument.value else ""
 
     def _labelled_in_task(self, argument: Argument) -> str:
         """An id that follows the parameter's own name there, as in "invoice 2231-7", and that no call was given."""

@@ -161,7 +161,8 @@ def _came_back_empty(call: MadeCall, said: str) -> Trouble:
     said = f"{call.tool} returned nothing" if is_empty else said
     traced = [each for each in call.arguments if each.source and each.is_traceable]
     is_exact = all(each.source or each.is_documented for each in call.arguments)
-    for each in traced:
+    named = [each for each in call.arguments if pattern_of(each.value).search(call.text)]
+    for each in (each for each in traced if each in named or not named):
         is_its_own = any(is_named(label, each.name) for label in each.labels)
         if each.source and is_its_own and (is_exact or pattern_of(each.value).search(call.text)):
             given = f"the {each.name} {quoted(each.value)}, which {each.source.tool} had given"
