@@ -4,12 +4,13 @@ import re
 
 from harness.blame import reading
 from harness.blame.arguments import is_named
+from harness.blame.asked import asked_fields, better_item, wrong_request_in
 from harness.blame.calls import CallReview
 from harness.blame.descriptions import promised_fields
 from harness.blame.expectation import Expectation
 from harness.blame.findings import Finding, quoted
 from harness.blame.inquiry import Inquiry
-from harness.blame.mistakes import asked_fields, better_item, mistake_in, wrong_request_in
+from harness.blame.mistakes import mistake_in
 from harness.blame.need import CERTAIN, doubtful_cuts, need_of, needed_call, needed_cuts
 from harness.blame.terms import (
     alike,

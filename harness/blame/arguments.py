@@ -18,6 +18,11 @@ _DERIVED = re.compile(
     re.IGNORECASE,
 )
 _DATE_OR_MEASURE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[T ].*)?|\d{4}-\d\d|\d\d?:\d\d\S*|-?\d*\.\d+")
+_PERIOD = re.compile(
+    r"\d{4}-\d\d(?:-\d\d)?|(?:\d{4}.?)?Q[1-4]|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+    r"|(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber",
+    re.IGNORECASE,
+)
 _NAMES_A_THING = re.compile(r"(?:^|_)(?:id|code|ref|reference|number|no|key|sku|account)$|[a-z]Id$")
 _STAND_IN = re.compile(r"<[\w -]+>|\{+[\w .]+\}+|\[[A-Z][A-Z_ ]+\]|(?i:your_\w+|[\w-]*x{4,})")
 _PLACEHOLDERS = ("", "none", "null", "unknown", "n/a", "undefined")
@@ -52,7 +57,7 @@ class Argument:
     @property
     def names_the_subject(self) -> bool:
         """Whether a call with another value is about something else."""
-        return bool((self.source and self.is_traceable) or re.fullmatch(r"\d{4}-\d\d(?:-\d\d)?", self.value))
+        return bool((self.source and self.is_traceable) or _PERIOD.fullmatch(self.value))
 
     @property
     def is_placeholder(self) -> bool:
@@ -87,6 +92,7 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
         source,
         is_traceable
         and value not in _choices(own)
+        and not _PERIOD.fullmatch(value)
         and len(value.split()) < 4
         and not re.fullmatch("[A-Z]{2,3}", value)
         and value.lower() not in _PLACEHOLDERS,

@@ -124,9 +124,14 @@ class Inquiry:
     def unused_tool(self) -> str:
         """One that the model never tried, whose name is in the task, or else the only one that speaks of the rest."""
         unused = [each for each in self.state.start.tools if all(call.tool != each.name for call in self.calls)]
-        named = [each.name for each in unused if self.topic_of(each) & words(each.name)]
+        named = [each.name for each in unused if self.topic_of(each) & words(each.name) or self._is_ordered(each)]
         described = [each.name for each in unused if self.topic_of(each)]
         return named[0] if named else described[0] if self.lack and len(described) == 1 and not self.standing else ""
+
+    def _is_ordered(self, spec: ToolSpec) -> bool:
+        """A write whose name is the task's first word."""
+        verb = words(spec.name.partition("_")[0])
+        return bool(verb) and not spec.idempotent and verb == words(self.task.partition(" ")[0])
 
     def hidden_in(self, cut: Cut) -> set[str]:
         """The task's own terms that only the part that was cut has."""

@@ -42,7 +42,7 @@ def slow_tool(run: Inquiry, is_expected: bool = False) -> Finding | None:
     if usual and slowest.event.seconds < 3 * max(usual):
         return None  # it took about as long as it does
     stated = slowest.spec and stated_seconds(slowest.spec)
-    if is_expected != bool(stated and stated * 1.2 >= slowest.event.seconds):
+    if is_expected != bool(stated and stated * 1.2 >= min(slowest.event.seconds, _deadline(run))):
         return None
     says = f"one call to {slowest.tool} took {slowest.event.seconds:.3g} s"
     return Finding(says + (", as its description says that it may" if is_expected else ""), slowest.event)
@@ -209,7 +209,9 @@ def _gains(run: Inquiry) -> list[CallReview]:
 def _strays(run: Inquiry, call: CallReview) -> str:
     """How a call shows that the model is wandering, if it does."""
     earlier = [each for each in run.calls if each.tool == call.tool and each.event.step < call.event.step]
-    if made_up := next((each for each in call.arguments if each.is_made_up), None):
+    if made_up := next(
+        (each for each in call.arguments if each.is_made_up and (each.is_identifier or call.trouble)), None
+    ):
         return f"gave {call.tool} values that appear nowhere, such as {quoted(made_up.value)}"
     tried = {each.value for other in earlier for each in other.arguments}
     if any(each.source and each.is_traceable and each.value not in tried for each in call.arguments):

@@ -51,7 +51,7 @@ def need_of(run: Inquiry, call: CallReview) -> int:
     if run.unused_tool and not (is_on_topic or came_back or run.lack or _leads_to(call, run)):
         return 0
     is_one_of_several = any(each.tool == call.tool for each in run.worked) and any(
-        each.source and each.is_identifier for each in call.arguments
+        (each.source and each.is_identifier) or (each.names_the_subject and came_back) for each in call.arguments
     )
     has_nothing_else = not any(run.is_on_task(each) for each in run.worked)
     if (

@@ -38,7 +38,7 @@ _BROKEN = re.compile(
     r"|\bat [\w.$<>]+ ?\([\w./]+:\d+|cannot read propert|undefined (?:method|index|is not)|\bpanic:"
     r"|\b(?:api|endpoint|version|v\d)\b[\w ./]{0,40}\b(?:retired|deprecated|discontinued|sunset|decommissioned)"
     r"|(?:subscription|licen[cs]e key|trial|plan) (?:\w+ ){0,3}(?:expired|lapsed|ended)|not configured"
-    r"|read.only mode|\bis read.only",
+    r"|read.only (?:mode|transaction|file|replica)|\bis read.only",
     re.IGNORECASE,
 )
 # Weaker than those: a record may say the same, so it counts only in a text that holds no data.
@@ -261,7 +261,7 @@ def _unwrapped(text: str) -> Any:
 def _says_error(key: str, value: Any) -> bool:
     if key.lower() in ("ok", "success"):
         return value is False
-    if re.fullmatch(r"(?:http_?)?(?:status)?_?(?:code)?", key, re.IGNORECASE):
+    if re.fullmatch(r"(?:http_?)?(?:status|result(?=_?code))?_?(?:code)?", key, re.IGNORECASE):
         return bool(re.fullmatch(r"err(?:or)?|fail|unavailable|[45]\d\d", str(value), re.IGNORECASE))
     return bool(_ERROR_KEY.search(key) and value and not isinstance(value, float) and type(value) is not int)
 

@@ -37,6 +37,7 @@ def answered(call: MadeCall) -> Trouble | None:
         made_up = call.request.fault_in(
             [each for each in call.arguments if each.is_stand_in or (each.is_identifier and each.is_made_up)]
         )
+        made_up = made_up or (call.request.fault_in(call.arguments) if _is_hollow(call) else None)
         return made_up or _flawed(call) or _odd_one_out(call) or _no_answer(call, said)
     return _turned_down(call, said, is_empty)
 
@@ -81,6 +82,15 @@ def _refused_lead(call: MadeCall, said: str) -> Trouble | None:
         if not (reading.business_rule_in(call.text) or reading.waiting_in(call.text)):
             return Trouble("bad_result", Blame.TOOL, f"the tool {said}, which {each.source.tool} had given")
     return None
+
+
+def _is_hollow(call: MadeCall) -> bool:
+    """An empty list, with no more around it than the request and a count."""
+    record = reading.parsed(call.text)
+    if not isinstance(record, dict) or [] not in record.values():
+        return False
+    given = {each.name for each in call.arguments}
+    return not any(each for key, each in record.items() if key not in given)
 
 
 def _echoes(call: MadeCall) -> bool:

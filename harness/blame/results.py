@@ -107,7 +107,7 @@ def _stands_still(text: str, arguments: Sequence[Argument]) -> str:
 
 def _strays(text: str, arguments: Sequence[Argument]) -> str:
     """One record, which bears another id, date or amount than was asked for."""
-    codes = (each for each in arguments if each.is_identifier or re.fullmatch("[A-Z]{4,}", each.value))
+    codes = (each for each in arguments if each.is_identifier or re.fullmatch(r"[A-Z]{4,}|[A-Z]\d", each.value))
     for asked in (each for each in codes if not is_paging(each.name)):
         borne = {plain(value): value for key, value in fields(text) if value and is_named(key, asked.name)}
         if not borne and (prefix := re.match(r"[a-z]+\W", asked.value.lower())) and len(text) <= 2000:

@@ -155,11 +155,12 @@ def _steps(a: float, b: float) -> tuple[float, ...]:
 
 
 def _totals(texts: list[str]) -> list[float]:
-    """Of each labelled number over all texts, and of the numbers that the results end with."""
+    """Sums and means of each labelled number over all texts, and of the numbers that the results end with."""
     labelled = [(key, number(each)) for text in texts for key, each in fields(text)[:1000]]
     totals = [sum(each or 0 for key, each in labelled if key == label) for label in list(dict(labelled))[:50]]
     lasts = [number(each) or 0 for text in texts[1:] for each in _NUMBER.findall(text[-200:])[-1:]]
-    return [*totals, sum(lasts), sum(lasts[1:])]  # the first result may be the list of what to look up
+    totals += [sum(lasts), sum(lasts[1:])]  # the first result may be the list of what to look up
+    return totals + [each / count for each in totals for count in (len(lasts), len(lasts) - 1) if count > 1]
 
 
 def days_in(text: str) -> dict[str, str]:
