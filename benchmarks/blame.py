@@ -23,8 +23,8 @@ from harness_telemetry.journal import connect
 
 DOMAINS = ("bank", "devops", "museum", "clinic", "farm", "travel", "payroll", "college", "lettings", "library")
 DOMAINS += ("energy", "freight", "insurance", "hotel", "telecom", "pharmacy", "council", "gym", "garage")
-DOMAINS += ("recruiting", "theatre")
-HELD_OUT = ("vet", "airport", "legal", "factory")
+DOMAINS += ("recruiting", "theatre", "vet", "airport", "legal", "factory")
+HELD_OUT = ("marina", "school", "catering", "rail")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap
 

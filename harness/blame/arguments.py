@@ -7,7 +7,7 @@ from itertools import islice
 
 from harness.blame.descriptions import broken_demand
 from harness.blame.reading import parsed
-from harness.blame.terms import LONGEST_READ, fields, leaves, pattern_of, plain, values
+from harness.blame.terms import LONGEST_READ, fields, follows_from, leaves, number, pattern_of, plain, values
 from harness_telemetry.messages import Call, Message, ToolSpec
 
 # A model may rightly work these out, or choose them.
@@ -38,6 +38,7 @@ class Argument:
     broken_demand: str
     offered: str  # what an earlier result gave under this name instead
     labels: tuple[str, ...]  # what its source calls it
+    choices: tuple[str, ...]  # all that its schema allows
 
     @property
     def is_stand_in(self) -> bool:
@@ -82,6 +83,7 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
     is_said_to_be = re.match(r"[^,.]*\b(?:id|code|reference|(?<!The )(?<!A )number)\b(?! of)", _described(own))
     is_a_thing = bool(_NAMES_A_THING.search(name) or is_said_to_be) and name != "number"
     is_free = _DERIVED.search(name) or _DATE_OR_MEASURE.fullmatch(value) or len(value) < 3
+    is_free = is_free or (not source and number(value) and follows_from(value, (each.text for each in told)))
     is_a_code = re.search(r"\bcodes?\b", _described(own) or (spec.description if spec else "")) and not is_free
     is_a_name = source and source.kind == "task" and value.istitle() and not values(value)
     # A model knows the codes of currencies, countries and airports.
@@ -96,13 +98,14 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
         and len(value.split()) < 4
         and not re.fullmatch("[A-Z]{2,3}", value)
         and value.lower() not in _PLACEHOLDERS,
-        bool(spec and pattern.search(f"{spec.description} {spec.parameters}")),
+        bool(spec and pattern.search(f"{spec.description} {spec.parameters}") and (len(value) > 1 or value.isdigit())),
         broken_demand(spec, name, value) if spec and value.lower() not in _PLACEHOLDERS else "",
         _offered(name, value, spec.name if spec else "", told)
         or (_offered("code", value, spec.name, told) if spec and is_a_code and is_a_name else ""),
         tuple(key for key, each in _labelled(name, source.text) if plain(each) == plain(value))
         if source and source.tool
         else (),
+        tuple(str(each) for key, each in leaves(own) if key == "enum"),
     )
 
 

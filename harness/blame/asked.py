@@ -68,10 +68,7 @@ def wrong_request_in(run: Inquiry) -> str:
         misfits = [
             each
             for each in call.arguments
-            if each.broken_demand
-            or call.request.count_in_task(each)
-            or call.request.year_in_task(each)
-            or (each.offered and not each.is_documented)
+            if each.broken_demand or call.request.meant_by_task(each) or (each.offered and not each.is_documented)
         ]
         if run.is_on_task(call) and (fault := call.request.fault_in(misfits)) and fault.rule != "thin_evidence":
             return fault.says
@@ -94,7 +91,7 @@ def _meant(run: Inquiry, argument: Argument, tried: str) -> str:
         return next(iter(days.values())) if len(days) == 1 and not is_relative and min(days) not in tried else ""
     unused = [each for each in alike(run.task, argument.value) if not pattern_of(each).search(tried)]
     is_worked_out = follows_from(argument.value, [*run.sources, "100 60"]) or is_paging(argument.name)
-    return unused[0] if len(unused) == 1 and values(argument.value) and len(unused[0]) > 1 and not is_worked_out else ""
+    return unused[0] if len(unused) == 1 and values(argument.value) and not is_worked_out else ""
 
 
 def wrong_number(run: Inquiry) -> str:

@@ -129,9 +129,10 @@ class Inquiry:
         return named[0] if named else described[0] if self.lack and len(described) == 1 and not self.standing else ""
 
     def _is_ordered(self, spec: ToolSpec) -> bool:
-        """A write whose name is the task's first word."""
-        verb = words(spec.name.partition("_")[0])
-        return bool(verb) and not spec.idempotent and verb == words(self.task.partition(" ")[0])
+        """A write whose name begins with one of the task's commands."""
+        verb = re.escape(spec.name.partition("_")[0])
+        is_done = any(each.tool.startswith(verb) for each in self.calls)
+        return not (spec.idempotent or is_done) and bool(re.search(rf"(?:^|[.,?] |and |then ){verb} ", self.task, re.I))
 
     def hidden_in(self, cut: Cut) -> set[str]:
         """The task's own terms that only the part that was cut has."""

@@ -151,9 +151,9 @@ def wandering(run: Inquiry) -> Finding | None:
     steps = _recent(run)
     calls = [each for each in run.calls if each.step in steps and each.status != "cancelled"]
     reasons = [_strays(run, each) for each in calls]
-    if len(steps) < RECENT_STEPS or not calls or not all(reasons):
+    if len(steps) < RECENT_STEPS or not calls or 2 * sum(map(bool, reasons)) <= len(reasons):
         return None
-    return Finding(f"in its last {len(steps)} steps the model {reasons[-1]}", steps[-1].asked)
+    return Finding(f"in its last {len(steps)} steps the model {[*filter(None, reasons)][-1]}", steps[-1].asked)
 
 
 def steady_progress(run: Inquiry) -> Finding | None:
@@ -238,9 +238,8 @@ def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -
         is_a_sweep = re.search(r"\b(?:each|every|all|through|between|week|month|total|many|any)\b", run.task, re.I)
         given = (each.text for each in before if each.tool != call.tool)
         return not is_a_sweep and len(days_in(run.task)) == 1 and not new & terms(" ".join([run.task, *given]))
-    is_a_search = any(re.search("query|search|words|term|topic|subject|^q$", each.name) for each in call.arguments)
-    is_given = all(each.source or each.is_documented for each in call.arguments)
-    return is_a_search and not values(call.call.arguments) and not is_given
+    is_given = all(each.source or each.is_documented or each.names_the_subject for each in call.arguments)
+    return not (is_given or call.event.writes or values(call.call.arguments))
 
 
 def _rephrases(run: Inquiry, call: CallReview, earlier: CallReview) -> bool:

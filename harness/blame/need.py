@@ -15,7 +15,9 @@ from harness_telemetry.messages import ToolSpec
 
 CERTAIN, LIKELY, POSSIBLE = 3, 2, 1
 
-_SPEAKS_OF_A_CUT = re.compile(r"truncat|cut off|no longer|removed|earlier|forg[eo]t|lost", re.IGNORECASE)
+_SPEAKS_OF_A_CUT = re.compile(
+    r"truncat|cut off|no longer|removed|earlier|forg[eo]t|lost|can(?:not|.t)? see", re.IGNORECASE
+)
 
 
 def needed_call(run: Inquiry) -> CallReview | None:
@@ -44,7 +46,7 @@ def need_of(run: Inquiry, call: CallReview) -> int:
     is_used |= _misled(call) and not run.lack and call is run.calls[-1]
     is_last = not any(each.event.step >= call.event.step for each in run.worked)
     # An answer may give what was asked for, and add that something else could not be had.
-    gave_up = bool(run.lack) and not (run.worked and values(run.answer) - values(run.task))
+    gave_up = bool(run.lack) and not (run.worked and values(run.answer) - values(run.task) - values(call.text))
     if (is_on_topic and (came_back or run.lack)) or (gave_up and is_lacked and (came_back or is_last)) or is_used:
         return CERTAIN
     is_all_there_is = gave_up and not needed_cuts(run) and (is_last or is_lacked or came_back)

@@ -31,7 +31,7 @@ _PROMISE = re.compile(
 
 def skipped_item(run: Inquiry) -> str:
     """The task lists several things of one kind, and the model looked some up."""
-    if run.lack and run.was_asked_again:
+    if run.lack and (run.was_asked_again or run.cuts):
         return ""  # it never got past one of them
     asked = " ".join(each.call.arguments + each.text[:LONGEST_READ] for each in run.calls)
     for call in run.worked:
@@ -101,6 +101,8 @@ def stopped_early(run: Inquiry) -> str:
         if (more := next_page_in(call.text)) and run.is_on_task(call):
             return f"the result of {call.tool} has {quoted(more)}, and the model read no further"
     for call in run.worked[-1:]:
+        if re.search(r"\bwait\b", run.task, re.IGNORECASE) and (state := reading.waiting_in(call.text)):
+            return f'the task says to wait, and the model answered while {call.tool} said "{quoted(state)}"'
         if call.spec and asks_for_polling(call.spec) and (run.lack or reading.waiting_in(call.text)):
             return f"the model gave up on {call.tool}, whose description says to ask again"
     return ""

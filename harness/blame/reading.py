@@ -37,7 +37,8 @@ _BROKEN = re.compile(
     r"|\b(?:sign|log) ?(?:in|on)\b(?: again| to continue| required| ?\|)|session has ended|\bora-\d{4,}|\bsqlstate\b"
     r"|\bat [\w.$<>]+ ?\([\w./]+:\d+|cannot read propert|undefined (?:method|index|is not)|\bpanic:"
     r"|\b(?:api|endpoint|version|v\d)\b[\w ./]{0,40}\b(?:retired|deprecated|discontinued|sunset|decommissioned)"
-    r"|(?:subscription|licen[cs]e key|trial|plan) (?:\w+ ){0,3}(?:expired|lapsed|ended)|not configured"
+    r"|(?:subscription|licen[cs]e key|trial) (?:\w+ ){0,6}(?:expired|lapsed|ended)|plan (?:\w+ ){0,3}(?:expired|ended)"
+    r"|not configured|licen[cs]ed? (?:server|seats|number of)|sign in to your|no ?communication|has not reported"
     r"|read.only (?:mode|transaction|file|replica)|\bis read.only",
     re.IGNORECASE,
 )
@@ -89,13 +90,14 @@ _SYNTAX = re.compile(
 )
 _DEAD = re.compile(
     r"(?<!0 )(?<!no )\b(?:aborted|failed|died|dead|crashed|killed|stalled|stuck|errored|lost|abandoned|no heartbeat)\b"
-    r"(?!\W{1,4}(?:0|false|null))",
+    r'(?!\W{1,4}(?:0|false|null))|\bno (?:\w+ )?workers|\b0 workers|workers[\w ]{0,12}"?[:=] ?0\b',
     re.IGNORECASE,
 )
 _UNREACHABLE = re.compile(r"connect|timed? ?out|unavailable|unreachable|\b(?:50[234]|429|401)\b|\bdown\b|locked", re.I)
 _WAITING = re.compile(
     r"\b(?:pending|queued|running|processing|in.progress|not (?:yet )?(?:ready|finished|done|complete)|still \w+ing"
-    r"|(?:prepar|build|provision|generat|render|a?wait|start|deploy)ing|under way|check (?:again|back)|please wait)\b"
+    r"|(?:prepar|build|provision|generat|render|a?wait|start|deploy)ing|under (?:way|review)"
+    r"|check (?:again|back)|please wait)\b"
     r'|"(?:done|ready|finished|completed?)": ?false|\d+ ?(?:seconds?|minutes?|%) (?:left|remaining|done|complete)',
     re.IGNORECASE,
 )

@@ -37,11 +37,13 @@ class Request:
         return None
 
     def _why_wrong(self, argument: Argument) -> str:
-        is_unlike_the_offer = argument.is_traceable or shape(argument.offered) != shape(argument.value)
+        is_unlike_the_offer = (
+            argument.is_traceable or argument.value.isupper() or shape(argument.offered) != shape(argument.value)
+        )
         lacks_an_id = argument.name.endswith("_id") and not values(argument.value)
         findings = (
             ('and its description says "{}"', argument.broken_demand),
-            ("where the task has {}", self.count_in_task(argument) or self.year_in_task(argument)),
+            ("where the task has {}", self.meant_by_task(argument)),
             ("where an earlier result has {}", argument.offered if is_unlike_the_offer else ""),
             ("which an earlier result calls {}", self._other_kind(argument)),
             ("where the task has {}", (lacks_an_id and self._unused_id()) or self._labelled_in_task(argument)),
@@ -52,21 +54,30 @@ class Request:
         )
         return next((says.format(quoted(found)) for says, found in findings if found), "")
 
-    def count_in_task(self, argument: Argument) -> str:
+    def meant_by_task(self, argument: Argument) -> str:
+        return self._count_in_task(argument) or self._year_in_task(argument) or self._choice_in_task(argument)
+
+    def _count_in_task(self, argument: Argument) -> str:
         """Such as "5 days" or "week 11", if the argument of that name is another number, and no call had this one."""
         if not argument.value.isdigit() or is_paging(argument.name):
             return ""
         noun, transcript = re.escape(argument.name.removesuffix("s")), self.state.transcript
         told = re.findall(rf"\b(\d+ {noun}s?\b|{noun} \d+\b(?![-./:]\d))", in_figures(transcript.task.text), re.I)
-        tried = (
-            value for call in transcript.calls.values() for key, value in fields(call.arguments) if key == argument.name
-        )
+        own = (call for call in transcript.calls.values() if call.name == self.tool)
+        tried = (value for call in own for key, value in fields(call.arguments) if key == argument.name)
         return told[0] if len(told) == 1 and not values(told[0]) & set(tried) else ""
 
     def _whole_id(self, argument: Argument) -> str:
-        """Of which the argument has only the digits, and which no call was given."""
+        """One that has the argument's digits and other letters, and that no call was given."""
         unused = self._unused_id()
-        return unused if argument.value.isdigit() and re.sub(r"\D", "", unused) == argument.value else ""
+        return unused if unused and re.sub(r"\D", "", unused) == re.sub(r"\D", "", argument.value) else ""
+
+    def _choice_in_task(self, argument: Argument) -> str:
+        """The one choice of the schema that the task names, if this tool was only ever given others."""
+        transcript = self.state.transcript
+        tried = " ".join(each.arguments for each in transcript.calls.values() if each.name == self.tool)
+        named = [each for each in argument.choices if len(each) > 2 and pattern_of(each).search(transcript.task.text)]
+        return named[0] if len(named) == 1 and not pattern_of(named[0]).search(tried) else ""
 
     def _labelled_in_task(self, argument: Argument) -> str:
         """An id that follows the parameter's own name there, as in "invoice 2231-7", and that no call was given."""
@@ -77,11 +88,13 @@ class Request:
         tried = " ".join(each.arguments for each in transcript.calls.values())
         return told[0] if len(told) == 1 and not pattern_of(told[0]).search(tried) and " " in argument.value else ""
 
-    def year_in_task(self, argument: Argument) -> str:
-        """The task's only date, if the argument has that day in another year."""
-        task, day = self.state.transcript.task.text[:LONGEST_READ], re.match(r"(\d{4})(-\d\d-\d\d)", argument.value)
-        days, years = days_in(task), set(re.findall(r"\b20\d\d\b", task))
-        return min(years) if day and set(days) == {day[2]} and len(years) == 1 and day[1] not in years else ""
+    def _year_in_task(self, argument: Argument) -> str:
+        """The task's only year, if the argument has the task's day or month in another."""
+        task = self.state.transcript.task.text[:LONGEST_READ]
+        day, years = re.match(r"(\d{4})(-\d\d(-\d\d)?)", argument.value), set(re.findall(r"\b20\d\d\b", task))
+        if not day or len(years) != 1 or day[1] in years or re.search(r"\b(?:last|previous|before|ago)\b", task):
+            return ""
+        return min(years) if set(days_in(task)) == ({day[2]} if day[3] else set()) else ""
 
     def _unused_id(self) -> str:
         ids = _ID.findall(self.state.transcript.task.text[:LONGEST_READ])

@@ -3,13 +3,13 @@
 import re
 
 from harness.blame import reading
-from harness.blame.arguments import is_named
+from harness.blame.arguments import Argument, is_named
 from harness.blame.descriptions import asks_for_polling
 from harness.blame.expectation import expectation_of
 from harness.blame.findings import Trouble, quoted, unclear
 from harness.blame.made_call import MadeCall
 from harness.blame.results import flaw_in, next_page_in
-from harness.blame.terms import LONGEST_READ, alike, data_in, fields, pattern_of, values, words
+from harness.blame.terms import LONGEST_READ, alike, data_in, fields, kindred, pattern_of, values, words
 from harness.state.progress import canonical
 from harness_telemetry.vocabulary import Blame
 
@@ -34,9 +34,7 @@ def answered(call: MadeCall) -> Trouble | None:
         text != "(no output)" or not call.event.writes or _should_return(call) or _was_given_up_on(call)
     )
     if not (is_error or absence or is_empty):
-        made_up = call.request.fault_in(
-            [each for each in call.arguments if each.is_stand_in or (each.is_identifier and each.is_made_up)]
-        )
+        made_up = call.request.fault_in([each for each in call.arguments if _is_a_guess(call, each)])
         made_up = made_up or (call.request.fault_in(call.arguments) if _is_hollow(call) else None)
         return made_up or _flawed(call) or _odd_one_out(call) or _no_answer(call, said)
     return _turned_down(call, said, is_empty)
@@ -82,6 +80,13 @@ def _refused_lead(call: MadeCall, said: str) -> Trouble | None:
         if not (reading.business_rule_in(call.text) or reading.waiting_in(call.text)):
             return Trouble("bad_result", Blame.TOOL, f"the tool {said}, which {each.source.tool} had given")
     return None
+
+
+def _is_a_guess(call: MadeCall, argument: Argument) -> bool:
+    """A value that the tool accepted may have been put together rightly, unless the model had a way to be told it."""
+    could_be_told = len(call.state.start.tools) > 1 and not argument.is_documented
+    is_there = not argument.is_documented and bool(kindred(call.state.transcript.task.text, argument.value))
+    return argument.is_stand_in or (argument.is_identifier and argument.is_made_up and (could_be_told or is_there))
 
 
 def _is_hollow(call: MadeCall) -> bool:

@@ -15,7 +15,7 @@ _FLAG = re.compile(r"^(?:is_?)?(?:stale|partial|degraded|incomplete|timed_?out)(
 _REMARK = re.compile(r"^_?(?:warnings?|notice|meta|_shards)$", re.IGNORECASE)
 _JUNK = re.compile(
     r"#(?:REF!|N/A|VALUE!|DIV/0!|NAME\?)|\bNaN\b|\bundefined\b|(?<![\w-])-99{2,}\b"
-    r"|\b(?:42949\d{5}|21474\d{5})\b|\b(?:1970|0001|1900)-01-01|\b0000-00-00"
+    r"|\b(?:42949\d{5}|21474\d{5})\b|\b(?:1970-01-\d\d|(?:0001|1900)-01-01)|\b0000-00-00|-3276\.?8\b|\b6553\.?5\b"
 )
 _UNFILLED = re.compile(r"\{\{[\w .|]{1,60}\}\}|\$\{[\w.]{1,60}\}|%\(\w{1,60}\)s|<\w+ object at 0x|\[object Object\]")
 _ADMISSION = re.compile(
@@ -107,7 +107,7 @@ def _stands_still(text: str, arguments: Sequence[Argument]) -> str:
 
 def _strays(text: str, arguments: Sequence[Argument]) -> str:
     """One record, which bears another id, date or amount than was asked for."""
-    codes = (each for each in arguments if each.is_identifier or re.fullmatch(r"[A-Z]{4,}|[A-Z]\d", each.value))
+    codes = (each for each in arguments if each.is_identifier or re.fullmatch(r"[A-Z]{4,}|[A-Z]\d?", each.value))
     for asked in (each for each in codes if not is_paging(each.name)):
         borne = {plain(value): value for key, value in fields(text) if value and is_named(key, asked.name)}
         if not borne and (prefix := re.match(r"[a-z]+\W", asked.value.lower())) and len(text) <= 2000:
