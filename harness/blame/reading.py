@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from harness.state.json_text import parsed as parsed
+
 LONGEST_MESSAGE = 500  # characters; a longer text is data, whatever it mentions
 LONGEST_PAGE = 20_000
 
@@ -244,13 +246,6 @@ def message_in(text: str) -> str:
     if is_error(text) or text.startswith("Traceback"):
         return text[:LONGEST_MESSAGE]
     return text if len(text) <= LONGEST_MESSAGE and text.count("\n") < 4 and not _LOG_LINE.search(text) else ""
-
-
-def parsed(text: str, otherwise: Any = None) -> Any:
-    try:
-        return json.loads(text) if len(text) <= 10 * LONGEST_PAGE else otherwise
-    except (ValueError, RecursionError):
-        return otherwise
 
 
 def _unwrapped(text: str) -> Any:

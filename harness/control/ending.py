@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from harness.blame import diagnose
 from harness.state import State
 from harness_telemetry.events import Checked
 from harness_telemetry.redaction import sentence
@@ -55,6 +54,8 @@ def broken(blame: Blame, rule: str, what: str) -> Ending:
 
 
 def blamed(state: State, outcome: Outcome, reason: Reason, output: str | None) -> Ending:
+    from harness.blame import diagnose  # here, since its patterns are slow to compile and most runs succeed
+
     found = diagnose(state, reason)
     detail = found.cause if found.cause != found.note else ""
     return Ending(outcome, reason, found.blame, found.note, found.rule, found.evidence, output, detail, found.suspects)

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
-from harness.blame.reading import parsed
 from harness.state import State
+from harness.state.json_text import parsed
 from harness.state.suite_row import values_of
 from harness_telemetry.lazy import lazy
 

@@ -1,8 +1,9 @@
-"""Starts the `harness` command from a process that has already imported the libraries, which are most of its start.
+"""Starts the `harness` command from a process that has already done the imports, which are most of its start.
 
-Each command is still a process of its own, which imports the harness afresh and exits as Python does.
+Each command is still a process of its own, and exits as Python does. `support.cli.started` gives a new interpreter.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -13,7 +14,9 @@ import sys
 LIBRARIES = (
     "aiohttp docstring_parser httpx jinja2 msgspec opentelemetry.exporter.otlp.proto.http.trace_exporter "
     "opentelemetry.sdk.trace.export prometheus_client psutil psycopg psycopg_pool pydantic_settings rich.console "
-    "rich.progress scipy.signal scipy.stats structlog typer"
+    "rich.progress scipy.signal scipy.stats structlog typer "
+    "harness.agent harness.analysis.changes harness.analysis.prove harness.blame harness.cli harness.cli.agents "
+    "harness.cli.foreground harness.evals.experiment harness.evals.report harness_telemetry.otlp.setup"
 )
 
 
@@ -35,6 +38,7 @@ def next_command(line):
 if __name__ == "__main__":
     for library in LIBRARIES.split():
         importlib.import_module(library)
+    gc.freeze()  # or each command would walk all of this, and copy its pages
     (arguments, variables, folder), streams = next_command(socket.socket(fileno=int(sys.argv[1])))
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
