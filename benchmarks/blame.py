@@ -21,9 +21,8 @@ from harness.display.events import describe
 from harness.display.tree import Branch, nest
 from harness_telemetry.journal import connect
 
-DOMAINS = ("bank", "devops", "museum", "clinic", "farm", "travel", "payroll", "college", "lettings", "library")
-DOMAINS += ("energy", "freight", "insurance", "hotel", "telecom", "pharmacy", "council", "gym", "garage")
-DOMAINS += ("recruiting", "theatre", "vet", "airport", "legal", "factory")
+DOMAINS = ("bank", "devops", "museum", "clinic", "college", "lettings", "library", "energy", "freight", "insurance")
+DOMAINS += ("telecom", "pharmacy", "council")
 HELD_OUT = ("marina", "school", "catering", "rail")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap

@@ -178,7 +178,9 @@ def steady_progress(run: Inquiry) -> Finding | None:
 
 def _is_aside(run: Inquiry, call: CallReview) -> bool:
     follows_a_lead = any(each.source and each.is_traceable for each in call.arguments)
-    return not (follows_a_lead or words(f"{call.tool} {call.spec and call.spec.description}") & words(run.task))
+    # A task that speaks of no tool, such as "Do the job.", makes none of them an aside.
+    named = {each.name for each in run.state.start.tools if words(f"{each.name} {each.description}") & words(run.task)}
+    return bool(named) and not follows_a_lead and call.tool not in named
 
 
 def _sole_holder(run: Inquiry, expected: Expectation) -> int:
@@ -239,7 +241,7 @@ def _brings_no_lead(run: Inquiry, call: CallReview, earlier: list[CallReview]) -
         given = (each.text for each in before if each.tool != call.tool)
         return not is_a_sweep and len(days_in(run.task)) == 1 and not new & terms(" ".join([run.task, *given]))
     is_given = all(each.source or each.is_documented or each.names_the_subject for each in call.arguments)
-    return not (is_given or call.event.writes or values(call.call.arguments))
+    return bool(new) and not (is_given or call.event.writes or values(call.call.arguments))
 
 
 def _rephrases(run: Inquiry, call: CallReview, earlier: CallReview) -> bool:
