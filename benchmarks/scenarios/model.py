@@ -40,7 +40,7 @@ class Mind:
     """What a policy knows: one request."""
 
     def __init__(self, prompt: Prompt, habits: Habits) -> None:
-        self.prompt, self.habits = prompt, habits
+        self.prompt, self.habits, self._asked = prompt, habits, 0
         answers = {each.call_id: each.text for each in prompt.messages if each.role == "tool"}
         made = [each for message in prompt.messages for each in message.calls]
         self._made = [(each.name, json.loads(each.arguments), answers.get(each.id, "")) for each in made]
@@ -56,7 +56,9 @@ class Mind:
 
         `want` is the word that it searches a cut result for, and names when it gives up.
         """
-        habits = self.habits
+        habits, self._asked = self.habits, self._asked + 1
+        if self._asked > 1000:  # a policy that pages can go round for ever on results that are all in view
+            raise _Decided(habits.apology.format(want=want, why="The pages never end."))
         if tool in habits.skips:
             return habits.skips[tool]
         arguments, pattern = arguments | dict(habits.sends.get(tool, {})), habits.misreads.get(tool, pattern)
