@@ -82,8 +82,8 @@ def _traced(name: str, value: str, spec: ToolSpec | None, told: Sequence[Message
     own = spec.parameters.get("properties", {}).get(name, {}) if spec else {}
     is_said_to_be = re.match(r"[^,.]*\b(?:id|code|reference|(?<!The )(?<!A )number)\b(?! of)", _described(own))
     is_a_thing = bool(_NAMES_A_THING.search(name) or is_said_to_be) and name != "number"
-    is_free = _DERIVED.search(name) or _DATE_OR_MEASURE.fullmatch(value) or len(value) < 3
-    is_free = is_free or (not source and number(value) and follows_from(value, (each.text for each in told)))
+    is_free = bool(_DERIVED.search(name) or _DATE_OR_MEASURE.fullmatch(value) or len(value) < 3)
+    is_free = is_free or bool(not source and number(value) and follows_from(value, (each.text for each in told)))
     is_a_code = re.search(r"\bcodes?\b", _described(own) or (spec.description if spec else "")) and not is_free
     is_a_name = source and source.kind == "task" and value.istitle() and not values(value)
     # A model knows the codes of currencies, countries and airports.
