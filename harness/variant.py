@@ -16,6 +16,8 @@ from harness.files import read_text, read_toml
 SHIPPED = ("bare", "classic", "default")
 NAME = r"^\w[\w .:+/=-]{0,99}$"
 PARTS = ("instructions", "model", "base_url", "temperature", "tools")  # of the agent; None leaves it its own
+# Recorded only where they are on, so that a run from before they existed reads as having them off.
+_OFF_UNLESS_RECORDED = dict.fromkeys(("stop_runaways", "read_text_calls", "second_look", "refuse_copies"), False)
 INSTRUCTIONS_DIGEST = "instructions_digest"
 
 _TEXT = ("name", "instructions", "model", "base_url", "tools")
@@ -38,7 +40,7 @@ class Variant(BaseModel):
     cost_budget: float | None = Field(None, gt=0)
 
     format_results: bool = True
-    result_cap: Literal["none", "fixed", "scaled"] = "scaled"
+    result_cap: Literal["none", "fixed", "scaled", "fitted"] = "fitted"
     result_cap_tokens: int = Field(500, ge=20)
     result_cap_share: float = Field(0.2, gt=0, le=1)
     read_on_demand: bool = True
@@ -73,6 +75,11 @@ class Variant(BaseModel):
     stuck_repeats: int = Field(3, ge=2, le=50)
     check_retries: int = Field(2, ge=0, le=20)
     require_tool: bool = False
+
+    stop_runaways: bool = True
+    read_text_calls: bool = True
+    second_look: bool = True
+    refuse_copies: bool = True
 
     def __init__(self, /, **values: Any) -> None:
         try:
@@ -145,6 +152,7 @@ class Variant(BaseModel):
     def policy(self) -> dict[str, Any]:
         """What a run records among its facts. Those outlast `forget`, so the instructions are there as a hash."""
         values = {name: value for name, value in vars(self).items() if value is not None or name not in PARTS}
+        values = {name: value for name, value in values.items() if value or name not in _OFF_UNLESS_RECORDED}
         if "instructions" in values:
             text = values.pop("instructions").encode(errors="backslashreplace")
             values[INSTRUCTIONS_DIGEST] = hashlib.sha256(text).hexdigest()[:12]
@@ -158,6 +166,10 @@ class Variant(BaseModel):
     def _numbers_alike(self) -> dict[str, Any]:
         knobs = {name: value for name, value in self.policy.items() if name != "name"}
         return {name: float(value) if type(value) is int else value for name, value in knobs.items()}
+
+
+def recorded_as(policy: dict[str, Any]) -> Variant:
+    return Variant(**_OFF_UNLESS_RECORDED | policy)
 
 
 def _instructions_from(folder: Path, name: object, others: dict[str, Any]) -> str:

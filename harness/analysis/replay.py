@@ -17,7 +17,7 @@ from harness.runtime.job import Job
 from harness.runtime.runner import run_job
 from harness.runtime.start import StartingPoint
 from harness.state import State
-from harness.variant import INSTRUCTIONS_DIGEST, PARTS, Variant
+from harness.variant import INSTRUCTIONS_DIGEST, PARTS, Variant, recorded_as
 from harness_telemetry.events import Edited, Event, FellBack, ModelCalled, Started
 from harness_telemetry.journal import RunRow
 from harness_telemetry.messages import Message, ToolSpec
@@ -88,7 +88,7 @@ class _Segment:
         fallback = PlaybackModel(other.substitute, other.window, other.max_tokens, self._answer) if other else None
         recorded = start.policy or {}
         knobs = {name: value for name, value in recorded.items() if name not in (*PARTS, INSTRUCTIONS_DIGEST)}
-        policy = (variant or Variant(**knobs)).replace(
+        policy = (variant or recorded_as(knobs)).replace(
             retry_seconds=0, deadline_seconds=None, model=None, base_url=None, temperature=None
         )
         # The recording already has its own variant's instructions, with those of the output type.

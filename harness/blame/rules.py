@@ -9,7 +9,7 @@ from harness.blame.calls import CallReview
 from harness.blame.findings import Finding
 from harness.blame.inquiry import Inquiry
 from harness.blame.need import needed_call
-from harness_telemetry.vocabulary import CAPPED, TRANSIENT, Blame, Reason
+from harness_telemetry.vocabulary import CAPPED, TRANSIENT, UNUSABLE, Blame, Reason
 
 Finder = Callable[[Inquiry], Finding | None]
 
@@ -105,7 +105,7 @@ RULES = (
     Rule("filtered", FAILED, _request_failed("the provider's content filter stopped it", "content_filter"), MODEL),
     Rule("output_limit", FAILED + REPLIED,
          _reply_ended("max_tokens of {:,} cut the reply off", *CAPPED, by_our_limit=True), HARNESS),
-    Rule("unusable_reply", FAILED, _request_failed("the model gave no usable reply", "empty", "markup"), MODEL),
+    Rule("unusable_reply", FAILED, _request_failed("the model gave no usable reply", *UNUSABLE), MODEL),
     Rule("cut_off", REPLIED, _reply_ended("the provider cut the reply off", *CAPPED, "content_filter"), MODEL),
     Rule("outage_used_the_time", TIMEOUT, limits.outage, SYSTEM),
     Rule("slow_provider", TIMEOUT, limits.slow_provider, SYSTEM),

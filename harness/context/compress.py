@@ -12,6 +12,7 @@ from harness_telemetry.events import Compressed
 from harness_telemetry.messages import Message
 
 SHORTEST_SUMMARY = 10  # characters
+COPIED_WORDS = 12
 
 _INSTRUCTION = """\
 Summarise the record of work above in at most {length}, in the task's language. The record will be deleted, and \
@@ -39,12 +40,21 @@ async def compress(caller: ModelCaller, trimmer: Trimmer, going: list[Turn], sta
             replaced = sum(message.tokens for message in earlier + leaving)
             if len(reply.text.strip()) < SHORTEST_SUMMARY or summary.tokens > 0.8 * replaced:
                 event.status, event.note = "useless", f"The summary had {summary.tokens:,} tokens, for {replaced:,}."
+            elif caller.variant.refuse_copies and _is_copied(reply.text, prompt.text):
+                event.status, event.note = "useless", "The summary only copied the record."
             else:
                 event.status = "ok"
                 event.note = f"{len(going)} of {len(going) + len(staying)} turns became {summary.tokens:,} tokens."
                 trimmer.plan_removal(event, leaving, summary)
     if event.status != "ok":
         trimmer.drop(going, staying, "truncate", f"summary_{event.status}")
+
+
+def _is_copied(summary: str, record: str) -> bool:
+    """Most of it is long runs of the record's own words."""
+    said, source = summary.split(), " ".join(record.split())
+    runs = [" ".join(said[start : start + COPIED_WORDS]) for start in range(0, len(said) - COPIED_WORDS, COPIED_WORDS)]
+    return len(runs) >= 3 and sum(each in source for each in runs) >= 0.8 * len(runs)
 
 
 def _prompt(state: State, messages: list[Message], words: int) -> str:

@@ -8,6 +8,7 @@ from harness.variant import Variant
 _OFF: dict[str, tuple[Callable[[Variant], object], dict[str, Any]]] = {
     "formatter": (lambda each: each.format_results, {"format_results": False}),
     "cap": (lambda each: each.result_cap != "none", {"result_cap": "none"}),
+    "excerpts": (lambda each: each.result_cap == "fitted", {"result_cap": "scaled"}),
     "reader": (lambda each: each.read_on_demand, {"read_on_demand": False}),
     "window": (lambda each: each.keep_turns, {"keep_turns": None}),
     "recall": (lambda each: each.keep_turns and each.recall_turns, {"recall_turns": 0}),
@@ -21,6 +22,10 @@ _OFF: dict[str, tuple[Callable[[Variant], object], dict[str, Any]]] = {
     "model-retries": (lambda each: each.model_retries, {"model_retries": 0}),
     "reflection": (lambda each: each.reflect != "never", {"reflect": "never"}),
     "stuck-detection": (lambda each: each.stuck != "never", {"stuck": "never"}),
+    "runaway-stop": (lambda each: each.stop_runaways, {"stop_runaways": False}),
+    "text-calls": (lambda each: each.read_text_calls, {"read_text_calls": False}),
+    "second-look": (lambda each: each.second_look, {"second_look": False}),
+    "copy-check": (lambda each: each.reduce_at and each.summarize and each.refuse_copies, {"refuse_copies": False}),
 }
 
 

@@ -6,29 +6,36 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from harness.model.backoff import Backoff
-from harness.model.failures import UNUSABLE, ModelFailure
+from harness.model.failures import ModelFailure
 from harness.model.keys import without_keys
+from harness.model.mend import mend
 from harness.model.model import Model
 from harness.model.prose import unquoted
 from harness.model.reply import FIGURES, Reply
 from harness.model.request import Request
+from harness.model.runaway import RUNAWAY
 from harness.model.tokens import Counter
 from harness.state import State
 from harness.state.window import Window
 from harness.variant import Variant
-from harness_telemetry.events import ModelCalled
+from harness_telemetry.events import ModelCalled, Repaired
 from harness_telemetry.messages import Message
 from harness_telemetry.recorder import Recorder
-from harness_telemetry.vocabulary import CAPPED, JUDGE, TRANSIENT
+from harness_telemetry.vocabulary import CAPPED, JUDGE, TRANSIENT, UNUSABLE
 
 MOST_NUDGES = 2
 MOST_DIALECT_CHANGES = 3
 REFLECTION_TOKENS = 300
+SMALL_WINDOW = 8192
+SMALLEST_LIMIT = 256
+MANY_CALLS = 4  # in a reply that our first limit cut off
 THINKING_TOKENS = 3000  # a hosted model may think without showing it
 SMALLEST_TRUNCATED_REQUEST = 1500
 SMALLEST_WINDOW = 200  # a report under this is nonsense, not a truncation
 
+_RETRIED_ONCE = ("summarize", "reflect", JUDGE)
 _NUDGES = {
+    "runaway": "Your last reply repeated itself without end. Make one call, or give a short answer.",
     "empty": "Your last reply was empty. Call a tool, or give your answer.",
     "markup": "Your last reply was a tool call that could not be read. Make the call properly, or give your answer.",
 }
@@ -47,6 +54,8 @@ class ModelCaller:
     stream: bool
     on_text: Callable[[str], None] | None
     _encoded: dict[str, Any] = field(default_factory=dict)
+    _writes_at_length: bool = False
+    _has_timed_out: bool = False
 
     @property
     def model(self) -> Model:
@@ -54,42 +63,77 @@ class ModelCaller:
 
     async def call(self, purpose: str, prompt: tuple[Message, ...] = (), standalone: bool = False) -> Message:
         """Only an `act` request offers tools and has its reply join the context. Raises ModelFailure."""
+        is_optional = purpose != "act" or self.state.progress.is_looking_again
         retries = (
-            self.variant.model_retries if purpose == "act" else min(self.variant.model_retries, purpose != "wrap_up")
+            min(self.variant.model_retries, purpose in _RETRIED_ONCE) if is_optional else self.variant.model_retries
         )
         failures = nudges = dialects = 0
         nudge: tuple[Message, ...] = ()
         while True:
             request = self._request(purpose, prompt + nudge, standalone)
             try:
-                with self.recorder.scope(self._event(request, prompt + nudge, standalone)) as event:
-                    try:
-                        return self._accept(await self.model.send(request), event)
-                    except ModelFailure as failure:
-                        event.status, event.note, event.http_status = failure.status, str(failure), failure.http_status
-                        raise
+                return await self._attempt(request, self._event(request, prompt + nudge, standalone))
             except ModelFailure as failure:
                 attempt, wait = nudges + dialects + 1, cast(float | None, 0)
                 if failure.status == "dialect" and dialects < MOST_DIALECT_CHANGES:
                     dialects += 1
-                elif failure.status in UNUSABLE and purpose == "act" and nudges < min(retries, MOST_NUDGES):
+                elif failure.status == "capped" and purpose == "act":
+                    self._writes_at_length = True
+                elif (
+                    failure.status in UNUSABLE
+                    and purpose == "act"
+                    and nudges < min(self.variant.model_retries, MOST_NUDGES)
+                ):
                     nudges, nudge = nudges + 1, (self.counter.note(_NUDGES[failure.status], self.state),)
                 elif failure.status in TRANSIENT and failures < retries:
                     attempt = failures = failures + 1
                     wait = failure.wait
+                    self._has_timed_out |= failure.status == "timeout"
                 else:
                     raise
                 if not await self.backoff.wait(JUDGE if purpose == JUDGE else "model", failure.status, attempt, wait):
                     raise
 
+    async def _attempt(self, request: Request, event: ModelCalled) -> Message:
+        with self.recorder.scope(event):
+            try:
+                reply = await self.model.send(request)
+                try:
+                    repair = self._mend(reply, request) if request.tools else None
+                finally:
+                    message = self._keep(reply, event)
+                self._accept(message, event)
+            except ModelFailure as failure:
+                event.status, event.note, event.http_status = failure.status, str(failure), failure.http_status
+                raise
+        if repair:
+            self.recorder.record(repair)
+        return message
+
     def _request(self, purpose: str, prompt: tuple[Message, ...], standalone: bool) -> Request:
-        transcript = self.state.transcript
-        messages, tools = (
-            prompt if standalone else transcript.request(prompt),
-            transcript.tools if purpose == "act" else (),
-        )
+        transcript, acts = self.state.transcript, purpose == "act"
+        messages, tools = prompt if standalone else transcript.request(prompt), transcript.tools if acts else ()
         on_text = self.on_text if purpose in ("act", "wrap_up") else None
-        return Request(messages, tools, purpose, self.stream, on_text, self._limit_of_aside(purpose), self._encoded)
+        is_watched = bool(tools) and self.variant.stop_runaways
+        # Only a stream shows whether a reply that timed out was late or endless.
+        streams = self.stream or (is_watched and self._has_timed_out)
+        limit = self._first_limit() if is_watched and not streams else self._limit_of_aside(purpose)
+        return Request(messages, tools, purpose, streams, on_text, limit, self._encoded, is_watched)
+
+    def _first_limit(self) -> int | None:
+        """Small local models run away most, and write slowest. A reply that is only long is then asked for again."""
+        model, window = self.model, self.state.window
+        is_small = 0 < window.size <= SMALL_WINDOW and not (model.is_remote or model.max_tokens or model.stream)
+        return max(window.answer_room, SMALLEST_LIMIT) if is_small and not self._writes_at_length else None
+
+    def _mend(self, reply: Reply, request: Request) -> Repaired | None:
+        is_cut_by_us = request.max_tokens and reply.output_tokens == request.max_tokens
+        if is_cut_by_us and reply.finish_reason != RUNAWAY:
+            reply.finish_reason = RUNAWAY if len(reply.calls) > MANY_CALLS else "length"  # Ollama may say `tool_calls`
+        repair = mend(reply, request, self.variant)
+        if request.max_tokens and reply.finish_reason in CAPPED and reply.output_tokens >= request.max_tokens:
+            raise ModelFailure("capped", "The reply is long and does not repeat itself, so it is asked for whole.", 200)
+        return repair
 
     def _limit_of_aside(self, purpose: str) -> int | None:
         """A small model can go on with a summary without end. One that reasons needs more room than we can know."""
@@ -123,7 +167,7 @@ class ModelCaller:
             prompt=prompt,
         )
 
-    def _accept(self, reply: Reply, event: ModelCalled) -> Message:
+    def _keep(self, reply: Reply, event: ModelCalled) -> Message:
         acts = event.purpose == "act"
         for name in FIGURES:
             setattr(event, name, getattr(reply, name))
@@ -131,13 +175,15 @@ class ModelCaller:
         message = event.reply = self.counter.new_message(
             "assistant", reply.text, id=self.state.transcript.next_id, **parts
         )
+        return message
+
+    def _accept(self, message: Message, event: ModelCalled) -> None:
         _reject_unusable(self.state, event, message)
         event.status = "ok"
-        if acts:
+        if event.purpose == "act":
             event.messages, event.reply = (message,), None
             if event.input_tokens:
                 event.estimate_error = round(event.estimated_tokens / event.input_tokens - 1, 4)
-        return message
 
 
 def _reject_unusable(state: State, event: ModelCalled, reply: Message) -> None:

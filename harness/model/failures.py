@@ -10,8 +10,6 @@ from typing import Any
 
 from harness_telemetry.redaction import sentence
 
-UNUSABLE = ("empty", "markup")  # the model may do better when told what was wrong
-
 _OVERFLOW = re.compile(
     r"context[ _]length|context[ _]size|context (?:limit|window)|prompt is too long|input is too long"
     r"|range of input length|token length too long|exceeded model token limit|total message size"

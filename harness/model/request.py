@@ -19,3 +19,4 @@ class Request:
     max_tokens: int | None = None  # for this request, if the model has no limit of its own
     # Kept for a whole run, so that each message is serialised once and not once a step.
     encoded: dict[str, dict[Any, Raw]] = field(default_factory=dict)
+    is_watched: bool = False  # a stream that runs away is broken off

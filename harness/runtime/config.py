@@ -21,7 +21,7 @@ from harness.state.suite_row import SuiteRow
 from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
 from harness.tools.offer import only
-from harness.variant import INSTRUCTIONS_DIGEST, Variant
+from harness.variant import INSTRUCTIONS_DIGEST, Variant, recorded_as
 from harness_telemetry.events import Started
 from harness_telemetry.lazy import lazy
 from harness_telemetry.messages import Message, ToolSpec
@@ -97,7 +97,7 @@ class AgentConfig:
         if values.get("tools") and not self.mcp_servers:  # a run goes on without a tool that its agent has lost
             known = {name for each in self.own.tools.values() for name in (each.name, each.declared_name)}
             values["tools"] = known.intersection(values["tools"])
-        return Variant(**values)
+        return recorded_as(values)
 
     def declare_metrics(self) -> None:
         """Series exist at 0 from now on, so that a scrape before the first run lets Prometheus see that run."""

@@ -11,6 +11,7 @@ from harness.control.graders import RunView, Submission
 from harness.control.limits import digest, reached_limit, wrap_up
 from harness.control.recovery import Recovery
 from harness.control.reflect import reflect_if_due
+from harness.control.second_look import look_again, withdraw_look
 from harness.control.stuck import warn_if_stuck
 from harness.model.backoff import Backoff
 from harness.model.caller import ModelCaller
@@ -44,23 +45,31 @@ class Loop:
 
     async def run(self) -> Ending:
         state, variant = self.state, self.variant
-        stop: Ending | Reason
-        try:
-            async with asyncio.timeout(variant.deadline_seconds) as deadline:
-                self.backoff.deadline = deadline.when()
-                stop = await self._take_steps(deadline)
-        except TimeoutError:
-            stop = Reason.TIMEOUT
-        except ModelFailure:
+        stop = await self._run_until_stopped()
+        if not isinstance(stop, Ending) and withdraw_look(state, self.recorder, self.counter):
+            stop = await self._run_until_stopped()
+        if stop == Reason.MODEL_ERROR:
             return ending.blamed(state, Outcome.FAILURE, Reason.MODEL_ERROR, None)
-        except ContextExhausted as error:
-            return ending.exhausted(state, str(error), digest(state) if state.progress.steps else None)
+        if isinstance(stop, ContextExhausted):
+            return ending.exhausted(state, str(stop), digest(state) if state.progress.steps else None)
         if isinstance(stop, Ending):
             return stop
-        self.backoff.deadline = None
-        output = await wrap_up(state, variant, self.recovery, stop, deadline.when())
+        deadline, self.backoff.deadline = self.backoff.deadline, None
+        output = await wrap_up(state, variant, self.recovery, stop, deadline)
         await self.executor.note_late_results(waits=stop != Reason.TIMEOUT)
         return ending.blamed(state, Outcome.PARTIAL, stop, output)
+
+    async def _run_until_stopped(self) -> Ending | Reason | ContextExhausted:
+        try:
+            async with asyncio.timeout(self.variant.deadline_seconds) as deadline:
+                self.backoff.deadline = deadline.when()
+                return await self._take_steps(deadline)
+        except TimeoutError:
+            return Reason.TIMEOUT
+        except ModelFailure:
+            return Reason.MODEL_ERROR
+        except ContextExhausted as error:
+            return error
 
     async def _take_steps(self, deadline: asyncio.Timeout) -> Ending | Reason:
         state, variant, recorder = self.state, self.variant, self.recorder
@@ -88,6 +97,9 @@ class Loop:
     async def _check(self, answer: str, deadline: asyncio.Timeout) -> Ending | None:
         """None if the answer went back to the model."""
         state, graders = self.state, self.config.graders
+        has_checks = any(each.source == "check" for each in graders)  # which know better whether to send it back
+        if not has_checks and look_again(state, self.variant, self.recorder, self.counter):
+            return None
         submission = Submission(answer, RunView.of(state, self.job.run_id, self.job.deps, self.job.user))
         own = [REQUIRE_TOOL] if self.variant.require_tool and state.start.tools else []
         failed = await self.checker.objection(submission, own + [each for each in graders if each.source != "grade"])

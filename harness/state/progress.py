@@ -60,6 +60,9 @@ class Progress:
         self.edited: set[int] = set()
         self.warnings: dict[str, events.Warned] = {}
         self.decisions: dict[int, events.Decided] = {}
+        self.second_look: events.LookedAgain | None = None  # a task gets one
+        self.first_answer: Message | None = None  # which stands if that look gives no other
+        self._first_faults: dict[str, ToolCalled] = {}
         self.reflected_at = 0
         self.reduction: Reduction | None = None
         self.owes_reminder = False
@@ -67,6 +70,11 @@ class Progress:
         self.outage_seconds = 0.0
         self._removed: dict[tuple[str, str], Reduction] = {}
         self._transcript = transcript
+
+    @property
+    def is_looking_again(self) -> bool:
+        """Whether the next request is the second look itself."""
+        return bool(self.first_answer and self.first_answer is self.steps[-1].reply)
 
     def fold(self, event: Event) -> None:
         match event:
@@ -83,6 +91,11 @@ class Progress:
                     self.answer = None
             case events.ReturnedLate():
                 self.late_results[event.tool] = event
+            case events.LookedAgain(status="asked"):
+                self.second_look, self.first_answer, self.answer = event, self.answer, None
+                self._first_faults = dict(self.faults)
+            case events.LookedAgain():
+                self.answer, self.first_answer, self.faults = self.first_answer, None, self._first_faults
             case events.Warned():
                 self.warnings[event.about] = event
             case _:

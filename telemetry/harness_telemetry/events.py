@@ -310,6 +310,27 @@ class Reflected(Event):
     status: str = ""
 
 
+class Repaired(Event):
+    """A reply could not be used as it came, and its sound calls were taken from it."""
+
+    KIND = "repair"
+    COUNTER = "harness_reply_repairs_total"
+    LABELS = ("fault",)
+
+    fault: str = ""
+
+
+class LookedAgain(Event):
+    """An answer went back to the model once, or that came to nothing and the answer stands."""
+
+    KIND = "second_look"
+    COUNTER = "harness_second_looks_total"
+    LABELS = ("trigger", "status")
+
+    trigger: str = ""
+    status: str = ""
+
+
 class FellBack(Event):
     KIND = "fallback"
     COUNTER = "harness_fallbacks_total"

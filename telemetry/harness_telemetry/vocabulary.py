@@ -59,3 +59,5 @@ MODEL_MISTAKES = ("invalid_arguments", "unknown_tool")
 TRANSIENT = ("rate_limit", "server", "connection", "timeout", "incomplete")
 # The finish reasons of a reply that a limit on its length cut off.
 CAPPED = ("length", "model_length", "max_tokens")
+# Replies of which the model may do better when told what was wrong.
+UNUSABLE = ("empty", "markup", "runaway")

@@ -8,6 +8,7 @@ from msgspec import Raw, json
 from harness.model.failures import ModelFailure
 from harness.model.reply import Reply
 from harness.model.request import Request
+from harness.model.runaway import RUNAWAY
 from harness.model.transport import Response
 from harness.model.wires.body import read_events, read_whole
 from harness.model.wires.chat_reply import ReplyReader
@@ -40,6 +41,9 @@ async def read(
         reader.read(data)
         if reader.has_begun and not had_begun:
             on_first_token()
+        if request.is_watched and reader.is_running_away():
+            reader.reply.finish_reason = RUNAWAY
+            break
     if not reader.reply.finish_reason:
         raise ModelFailure("incomplete", "The stream ended before the reply did.", 200)
     return reader.finish(max_tokens)

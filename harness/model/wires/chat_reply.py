@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.model.failures import ModelFailure, classify_parsed
 from harness.model.reply import Reply
+from harness.model.runaway import ECHO_CHARACTERS, echoes, has_too_many
 from harness.model.tokens import ESTIMATE
 from harness.model.wires.calls import Drafts
 from harness.model.wires.chat_usage import read_usage, update_usage
@@ -29,6 +30,7 @@ class ReplyReader:
         self._drafts = Drafts(offered)
         self._usage: dict[str, Any] = {}
         self._has_choice = self._has_deltas = False
+        self._tail, self._watched_calls = "", 0
 
     def read(self, data: bytes) -> None:
         try:
@@ -61,6 +63,7 @@ class ReplyReader:
             text = "".join(part["text"] for part in text if part.get("type") == "text")
         if text:
             self._content.add(text, more_follows=not whole)
+            self._tail += text
         for name in ("reasoning_content", "reasoning"):
             if (thought := message.get(name)) and isinstance(thought, str):
                 self._thoughts.setdefault(name, []).append(thought)
@@ -69,6 +72,17 @@ class ReplyReader:
         for piece in message.get("tool_calls") or ():
             self._drafts.add(piece, whole)
         self.has_begun |= bool(text or details or self._thoughts or self._drafts.all)
+
+    def is_running_away(self) -> bool:
+        """Looks again only after a new call, or a stretch of text."""
+        drafts = self._drafts.all
+        if len(drafts) > self._watched_calls:
+            self._watched_calls = len(drafts)
+            return has_too_many([("".join(each.names), "".join(each.pieces)) for each in drafts[:-1]])
+        if len(self._tail) < ECHO_CHARACTERS * 1.1:
+            return False
+        self._tail = self._tail[-ECHO_CHARACTERS:]
+        return echoes(self._tail)
 
     def finish(self, max_tokens: int | None) -> Reply:
         reply = self.reply

@@ -1,0 +1,97 @@
+"""Sends an answer back once if it rests on a call that failed, on no call, or on a value that was only an example."""
+
+import re
+
+from harness.model.tokens import Counter
+from harness.state import State
+from harness.state.json_text import parsed
+from harness.variant import Variant
+from harness_telemetry.events import LookedAgain, ToolCalled
+from harness_telemetry.messages import Call
+from harness_telemetry.recorder import Recorder
+from harness_telemetry.vocabulary import MODEL_MISTAKES
+
+MOST_NAMED = 6  # tools
+
+_NO_TOOL = re.compile(
+    r"(?:\bno|\bnone|\bnot|n['’]t|cannot|unable)\b[^.\n]{0,80}\b(?:tools?|functions?)\b"
+    r"|\b(?:tools?|functions?)\b[^.\n]{0,80}(?:\bnot|n['’]t|cannot)\b|(?:\bnot|n['’]t) have (?:\w+ )?access",
+    re.IGNORECASE,
+)
+_NOT_THERE = re.compile(r"\bno\b|not (?:be )?found|not exist|unknown|invalid|not (?:a )?valid|recogni", re.IGNORECASE)
+
+
+def look_again(state: State, variant: Variant, recorder: Recorder, counter: Counter) -> bool:
+    """Whether the answer went back. The look needs a step for a call, and one for the answer."""
+    progress = state.progress
+    if not (variant.second_look and state.start.tools) or progress.second_look or progress.failed_checks:
+        return False
+    if len(progress.steps) + 2 > variant.max_steps or not (found := _doubt(state)):
+        return False
+    trigger, words = found
+    note = counter.note(f"[Not yet. {words}]", state)
+    recorder.record(LookedAgain(trigger=trigger, status="asked", note=_NOTES[trigger], messages=(note,)))
+    return True
+
+
+def withdraw_look(state: State, recorder: Recorder, counter: Counter) -> bool:
+    """Whether there was a first answer to go back to. It is said again, so that a conversation can go on from it."""
+    look, first = state.progress.second_look, state.progress.first_answer
+    if not (look and first):
+        return False
+    again = counter.new_message("assistant", first.text, id=state.transcript.next_id)
+    note = "The second look gave no answer, so the first one stands."
+    recorder.record(LookedAgain(trigger=look.trigger, status="withdrawn", note=note, messages=(again,)))
+    return True
+
+
+_NOTES = {
+    "failed_call": "The answer came straight after a call that had failed, so it went back once.",
+    "no_call": "The model said that no tool fits without trying one, so its answer went back once.",
+    "example": "The answer rests on a value from a tool's description, so it went back once.",
+}
+
+
+def _doubt(state: State) -> tuple[str, str] | None:
+    transcript, steps = state.transcript, state.progress.steps
+    called = [each for step in steps for each in step.results.values()]
+    if not called:
+        says_so = not transcript.calls and _NO_TOOL.search(steps[-1].reply.text[:2000])
+        return ("no_call", f"You have not tried a tool. {_advice(state)}") if says_so else None
+    if any(each.status in ("denied", "unknown", "timeout") for each in called):
+        return None  # a person's refusal is final, and a write may have happened
+    for each in steps[-2].results.values():
+        call = transcript.calls[each.result_id]
+        if _was_a_wrong_request(each, call):
+            return "failed_call", f"{call.name} could not use {call.arguments[:200]}. {_advice(state)}"
+        if example := _example_in(call, state):
+            return "example", f"{example} is only an example from a description. {_advice(state)}"
+    return None
+
+
+def _was_a_wrong_request(event: ToolCalled, call: Call) -> bool:
+    """A refusal for any other reason is the tool's last word, which the model must not be urged to get round."""
+    return event.status in MODEL_MISTAKES or (
+        event.status == "refused" and bool(_NOT_THERE.search(event.messages[0].text[:300]))
+    )
+
+
+def _example_in(call: Call, state: State) -> str:
+    spec, transcript = state.transcript.spec(call.name), state.transcript
+    given = parsed(call.arguments, {}).values()
+    codes = [each for each in given if isinstance(each, str) and len(each) > 1 and re.search(r"\d", each)]
+    for code in (each for each in codes if spec and each in f"{spec.description} {spec.examples}"):
+        told = (each for each in transcript.history.values() if each.role != "assistant" and each.tool != call.name)
+        if code not in state.start.instructions and not any(code.lower() in each.text.lower() for each in told):
+            return code
+    return ""
+
+
+def _advice(state: State) -> str:
+    tried = {each.name for each in state.transcript.calls.values()}
+    untried = [each.name for each in state.start.tools if each.idempotent and each.name not in tried]
+    others = f" Tools that you have not tried: {', '.join(untried)}." if 0 < len(untried) <= MOST_NAMED else ""
+    return (
+        "Use only values from the task or from a result. If you lack one, call the tool that looks it up."
+        f"{others} Make that call now, or else give your answer again."
+    )

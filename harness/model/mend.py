@@ -1,0 +1,49 @@
+"""Mends a reply that ran away, or that has its calls in its text."""
+
+from harness.model import runaway
+from harness.model.failures import ModelFailure
+from harness.model.reply import Reply
+from harness.model.request import Request
+from harness.model.text_calls import calls_in
+from harness.state.progress import canonical
+from harness.variant import Variant
+from harness_telemetry.events import Repaired
+from harness_telemetry.messages import Call
+from harness_telemetry.vocabulary import CAPPED
+
+SHORTEST_ECHO = 400  # characters, in a reply that went on until it was cut off
+
+
+def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
+    """Changes the reply in place. Raises ModelFailure if only the model can mend it."""
+    repair = None
+    if variant.stop_runaways and _ran_away(reply):
+        written, reply.finish_reason = len(reply.calls), runaway.RUNAWAY
+        reply.calls = runaway.sound_calls(reply.calls or _leading_calls(reply, request), request.tools)
+        if not reply.calls:
+            raise ModelFailure(runaway.RUNAWAY, "The model's reply went on repeating itself.", 200)
+        reply.text = ""
+        note = f"A reply ran away, and {len(reply.calls)} of its {written or 'many'} calls were kept."
+        repair = Repaired(fault="runaway", note=note)
+    elif variant.read_text_calls and not reply.calls:
+        words, calls = calls_in(reply.text, [each.name for each in request.tools])
+        if not {each.name for each in calls} <= {each.name for each in request.tools if each.idempotent}:
+            # It may have been showing what it would do.
+            raise ModelFailure(
+                "markup", "The model wrote a call of a tool that writes as text, which was not run.", 200
+            )
+        if calls:
+            reply.text, reply.calls = words, calls
+            repair = Repaired(fault="text_calls", note="Calls that the model wrote as text were read as calls.")
+    return repair
+
+
+def _ran_away(reply: Reply) -> bool:
+    if reply.finish_reason not in CAPPED:
+        return reply.finish_reason == runaway.RUNAWAY
+    return runaway.has_too_many(list(map(canonical, reply.calls)), 2) or runaway.echoes(reply.text, SHORTEST_ECHO)
+
+
+def _leading_calls(reply: Reply, request: Request) -> tuple[Call, ...]:
+    reads = [each.name for each in request.tools if each.idempotent]
+    return calls_in(reply.text.partition("\n")[0], reads)[1]
