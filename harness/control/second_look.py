@@ -2,6 +2,7 @@
 
 import re
 
+from harness.control.leads import lead
 from harness.model.tokens import Counter
 from harness.state import State
 from harness.state.json_text import parsed
@@ -11,7 +12,9 @@ from harness_telemetry.messages import Call
 from harness_telemetry.recorder import Recorder
 from harness_telemetry.vocabulary import MODEL_MISTAKES
 
-MOST_NAMED = 6  # tools
+_FOR_READS = "[Unless no call can help, do not explain. Write only the JSON of the next tool call. {lead}]"
+# Urged as hard after a write, a model might change some other record.
+_FOR_WRITES = "[That call failed. If you lack a value, look it up with a tool. Otherwise give your answer again.]"
 
 _NO_TOOL = re.compile(
     r"(?:\bno|\bnone|\bnot|n['’]t|cannot|unable)\b[^.\n]{0,80}\b(?:tools?|functions?)\b"
@@ -24,12 +27,15 @@ _NOT_THERE = re.compile(r"\bno\b|not (?:be )?found|not exist|unknown|invalid|not
 def look_again(state: State, variant: Variant, recorder: Recorder, counter: Counter) -> bool:
     """Whether the answer went back. The look needs a step for a call, and one for the answer."""
     progress = state.progress
+    if progress.first_answer and len(progress.steps) > 1 and progress.steps[-2].reply is progress.first_answer:
+        return withdraw_look(state, recorder, counter)  # more words, with nothing new behind them
     if not (variant.second_look and state.start.tools) or progress.second_look or progress.failed_checks:
         return False
     if len(progress.steps) + 2 > variant.max_steps or not (found := _doubt(state)):
         return False
-    trigger, words = found
-    note = counter.note(f"[Not yet. {words}]", state)
+    trigger, wrong = found
+    has_written = any(each.writes for step in progress.steps for each in step.results.values())
+    note = counter.note(_FOR_WRITES if has_written else _FOR_READS.format(lead=lead(state, wrong)), state)
     recorder.record(LookedAgain(trigger=trigger, status="asked", note=_NOTES[trigger], messages=(note,)))
     return True
 
@@ -40,7 +46,7 @@ def withdraw_look(state: State, recorder: Recorder, counter: Counter) -> bool:
     if not (look and first):
         return False
     again = counter.new_message("assistant", first.text, id=state.transcript.next_id)
-    note = "The second look gave no answer, so the first one stands."
+    note = "The second look brought nothing new, so the first one stands."
     recorder.record(LookedAgain(trigger=look.trigger, status="withdrawn", note=note, messages=(again,)))
     return True
 
@@ -53,19 +59,21 @@ _NOTES = {
 
 
 def _doubt(state: State) -> tuple[str, str] | None:
+    """The trigger, and the value that was wrong."""
     transcript, steps = state.transcript, state.progress.steps
     called = [each for step in steps for each in step.results.values()]
     if not called:
         says_so = not transcript.calls and _NO_TOOL.search(steps[-1].reply.text[:2000])
-        return ("no_call", f"You have not tried a tool. {_advice(state)}") if says_so else None
+        return ("no_call", "") if says_so else None
     if any(each.status in ("denied", "unknown", "timeout") for each in called):
         return None  # a person's refusal is final, and a write may have happened
     for each in steps[-2].results.values():
         call = transcript.calls[each.result_id]
         if _was_a_wrong_request(each, call):
-            return "failed_call", f"{call.name} could not use {call.arguments[:200]}. {_advice(state)}"
+            given = list(parsed(call.arguments, {}).values())
+            return "failed_call", str(given[0])[:100] if len(given) == 1 else ""
         if example := _example_in(call, state):
-            return "example", f"{example} is only an example from a description. {_advice(state)}"
+            return "example", example
     return None
 
 
@@ -85,13 +93,3 @@ def _example_in(call: Call, state: State) -> str:
         if code not in state.start.instructions and not any(code.lower() in each.text.lower() for each in told):
             return code
     return ""
-
-
-def _advice(state: State) -> str:
-    tried = {each.name for each in state.transcript.calls.values()}
-    untried = [each.name for each in state.start.tools if each.idempotent and each.name not in tried]
-    others = f" Tools that you have not tried: {', '.join(untried)}." if 0 < len(untried) <= MOST_NAMED else ""
-    return (
-        "Use only values from the task or from a result. If you lack one, call the tool that looks it up."
-        f"{others} Make that call now, or else give your answer again."
-    )

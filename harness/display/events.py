@@ -81,7 +81,7 @@ def _of_the_harness(event: Event) -> str:
         case events.Reflected():
             words = _quote(event.messages[0].text.partition("\n")[2]) if event.messages else event.note
             return _line(event.title, [event.trigger], words)
-        case events.FellBack() | events.RolledBack():
+        case events.FellBack() | events.RolledBack() | events.Repaired() | events.LookedAgain():
             return _line(event.title, [], event.note)
         case events.Checked():
             return _line(f"check {event.check}", [event.status, "sent back" if event.messages else ""], event.detail)

@@ -8,7 +8,7 @@ from typing import Any, cast
 from harness.model.backoff import Backoff
 from harness.model.failures import ModelFailure
 from harness.model.keys import without_keys
-from harness.model.mend import mend
+from harness.model.mend import mend, redirect
 from harness.model.model import Model
 from harness.model.prose import unquoted
 from harness.model.reply import FIGURES, Reply
@@ -28,6 +28,7 @@ MOST_DIALECT_CHANGES = 3
 REFLECTION_TOKENS = 300
 SMALL_WINDOW = 8192
 SMALLEST_LIMIT = 256
+LOOK_TOKENS = 96  # a second look is of use only if it makes a call
 MANY_CALLS = 4  # in a reply that our first limit cut off
 THINKING_TOKENS = 3000  # a hosted model may think without showing it
 SMALLEST_TRUNCATED_REQUEST = 1500
@@ -77,13 +78,9 @@ class ModelCaller:
                 attempt, wait = nudges + dialects + 1, cast(float | None, 0)
                 if failure.status == "dialect" and dialects < MOST_DIALECT_CHANGES:
                     dialects += 1
-                elif failure.status == "capped" and purpose == "act":
+                elif failure.status == "capped" and not is_optional:
                     self._writes_at_length = True
-                elif (
-                    failure.status in UNUSABLE
-                    and purpose == "act"
-                    and nudges < min(self.variant.model_retries, MOST_NUDGES)
-                ):
+                elif failure.status in UNUSABLE and not is_optional and nudges < min(retries, MOST_NUDGES):
                     nudges, nudge = nudges + 1, (self.counter.note(_NUDGES[failure.status], self.state),)
                 elif failure.status in TRANSIENT and failures < retries:
                     attempt = failures = failures + 1
@@ -113,7 +110,8 @@ class ModelCaller:
     def _request(self, purpose: str, prompt: tuple[Message, ...], standalone: bool) -> Request:
         transcript, acts = self.state.transcript, purpose == "act"
         messages, tools = prompt if standalone else transcript.request(prompt), transcript.tools if acts else ()
-        on_text = self.on_text if purpose in ("act", "wrap_up") else None
+        is_shown = purpose == "wrap_up" or (acts and not self.state.progress.is_looking_again)
+        on_text = self.on_text if is_shown else None
         is_watched = bool(tools) and self.variant.stop_runaways
         # Only a stream shows whether a reply that timed out was late or endless.
         streams = self.stream or (is_watched and self._has_timed_out)
@@ -124,6 +122,8 @@ class ModelCaller:
         """Small local models run away most, and write slowest. A reply that is only long is then asked for again."""
         model, window = self.model, self.state.window
         is_small = 0 < window.size <= SMALL_WINDOW and not (model.is_remote or model.max_tokens or model.stream)
+        if is_small and self.state.progress.is_looking_again:
+            return LOOK_TOKENS
         return max(window.answer_room, SMALLEST_LIMIT) if is_small and not self._writes_at_length else None
 
     def _mend(self, reply: Reply, request: Request) -> Repaired | None:
@@ -131,6 +131,8 @@ class ModelCaller:
         if is_cut_by_us and reply.finish_reason != RUNAWAY:
             reply.finish_reason = RUNAWAY if len(reply.calls) > MANY_CALLS else "length"  # Ollama may say `tool_calls`
         repair = mend(reply, request, self.variant)
+        if self.state.progress.is_looking_again:
+            repair = redirect(reply, request) or repair
         if request.max_tokens and reply.finish_reason in CAPPED and reply.output_tokens >= request.max_tokens:
             raise ModelFailure("capped", "The reply is long and does not repeat itself, so it is asked for whole.", 200)
         return repair

@@ -1,10 +1,13 @@
-"""Mends a reply that ran away, or that has its calls in its text."""
+"""Mends a reply that ran away, that has its calls in its text, or that names the wrong tool."""
+
+from msgspec.structs import replace
 
 from harness.model import runaway
 from harness.model.failures import ModelFailure
 from harness.model.reply import Reply
 from harness.model.request import Request
 from harness.model.text_calls import calls_in
+from harness.state.json_text import parsed
 from harness.state.progress import canonical
 from harness.variant import Variant
 from harness_telemetry.events import Repaired
@@ -36,6 +39,18 @@ def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
             reply.text, reply.calls = words, calls
             repair = Repaired(fault="text_calls", note="Calls that the model wrote as text were read as calls.")
     return repair
+
+
+def redirect(reply: Reply, request: Request) -> Repaired | None:
+    """Gives a call to the one read that takes exactly its arguments, if the tool that it names takes none of them."""
+    if len(reply.calls) != 1 or not (given := set(parsed((call := reply.calls[0]).arguments, {}))):
+        return None
+    takes = {each.name: set(each.parameters.get("properties", ())) for each in request.tools}
+    fitting = [each.name for each in request.tools if each.idempotent and takes[each.name] == given]
+    if given & takes.get(call.name, set()) or len(fitting) != 1:
+        return None
+    reply.calls = (replace(call, name=fitting[0]),)
+    return Repaired(fault="wrong_tool", note=f"A call went to {fitting[0]}, whose arguments it had.")
 
 
 def _ran_away(reply: Reply) -> bool:

@@ -6,22 +6,16 @@ from pathlib import Path
 import pytest
 
 from harness import Model, Variant, tool
-from harness.analysis.replay import replay
 from harness.analysis.requests import request_of
 from harness.state import State
 from support import troubles
 from support.cli import harness
 from support.exporter import serving
 from support.provider import Say, call, refusal
+from support.replays import divergence
 from support.telemetry import the_journal
 
 FIXTURE = Path(__file__).with_name("journal-format-1.db")
-
-
-async def divergence(run_id, variant=None):
-    journal = the_journal()
-    row = journal.get(run_id)
-    return await replay(row, journal.inheritance(row), journal.events(run_id), variant)
 
 
 @pytest.mark.parametrize("name", ["bare", "classic", "default"])

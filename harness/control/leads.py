@@ -1,0 +1,58 @@
+"""What a model that has gone astray could try next, from the task and the results alone."""
+
+import re
+from collections.abc import Iterator
+
+from harness.state import State
+from harness.state.progress import canonical
+
+MOST_VALUES = 2
+MOST_TOOLS = 6
+LONGEST_READ = 2000  # characters
+
+_CODE = r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]{3})\w[\w-]*\w"
+_NAME = r'(?<=[\w,:] )[A-Z][a-z]{2,}|(?<=: ")[A-Z][a-z]{2,}'
+
+
+def lead(state: State, wrong: str) -> str:
+    """One short order, since a small model that is given a choice explains it and makes no call."""
+    transcript, instead = state.transcript, f", not {wrong}" if wrong else ""
+    results = [
+        each.messages[0].text for step in state.progress.steps for each in step.results.values() if each.status == "ok"
+    ]
+    if values := _unused(transcript.task.text, state):
+        return f"Use {' or '.join(values)}{instead}."
+    if fitting := next(_fitting_calls(" ".join([*results[-2:], transcript.task.text]), state), None):
+        return f"Call {fitting}."
+    if results and (values := _unused(results[-1], state)):
+        return f"Use {' or '.join(values)}{instead}."
+    tried = {each.name for each in transcript.calls.values()}
+    untried = [each.name for each in state.start.tools if each.idempotent and each.name not in tried]
+    if 0 < len(untried) <= MOST_TOOLS:
+        return f"Use {'another tool' if tried else 'a tool'}: {' or '.join(untried)}."
+    return "Use only values from the task or from a result."
+
+
+def _unused(text: str, state: State) -> list[str]:
+    """Its codes, or else its names, that no call has been given. Many are no lead."""
+    given = " ".join(each.arguments for each in state.transcript.calls.values()).lower()
+    for pattern in (_CODE, _NAME):
+        if found := [
+            each for each in dict.fromkeys(re.findall(pattern, text[:LONGEST_READ])) if each.lower() not in given
+        ]:
+            return found if len(found) <= MOST_VALUES else []
+    return []
+
+
+def _fitting_calls(text: str, state: State) -> Iterator[str]:
+    """Reads whose descriptions show a code of the same form as one that is at hand."""
+    made = [canonical(each) for each in state.transcript.calls.values()]
+    for code in re.findall(_CODE, text[-LONGEST_READ:]):
+        for spec in (each for each in state.start.tools if each.idempotent and not code.isdigit()):
+            is_new = not any(name == spec.name and code in arguments for name, arguments in made)
+            if is_new and _form(code) in map(_form, re.findall(_CODE, f"{spec.description} {spec.parameters}")):
+                yield f"{spec.name} with {code}"
+
+
+def _form(code: str) -> str:
+    return re.sub(r"\d+", "0", code)

@@ -1,0 +1,111 @@
+"""An answer that rests on nothing goes back once, and stands if that brings no other."""
+
+import pytest
+
+from harness import Agent, ToolError, tool
+from harness.testing import ScriptedModel
+from harness.testing import call as scripted_call
+from support.provider import call, refusal
+from support.replays import divergence
+from support.watched import watch
+
+SORRY = "I could not find it."
+
+
+@tool(idempotent=True)
+def parcel(code: str) -> str:
+    """Track a parcel by a code such as PX-1000."""
+    if code == "locked":
+        raise ToolError("You may not see this parcel.")
+    if not code.startswith("PX-"):
+        raise ToolError(f"No parcel {code} was found.")
+    return f"{code} is in Ghent."
+
+
+@pytest.mark.parametrize(
+    ("trigger", "first"),
+    [
+        ("failed_call", [call("parcel", {"code": "Ada"}), SORRY]),
+        ("example", [call("parcel", {"code": "PX-1000"}), "It is in Ghent."]),
+        ("no_call", ["None of my tools can do that."]),
+    ],
+)
+async def test_a_doubtful_answer_goes_back(serve, agent_on, observed, trigger, first):
+    run = await watch(agent_on(serve(*first, call("parcel", {"code": "PX-7"}), "Ghent."), tools=[parcel]))
+    assert (run.result.output, [each.trigger for each in run.of("second_look")]) == ("Ghent.", [trigger])
+    assert observed.total("harness_second_looks_total", trigger=trigger) == len(observed.spans("second_look")) == 1
+    assert await divergence(run.result.run_id) is None
+
+
+@pytest.mark.parametrize(
+    ("task", "script"),
+    [
+        ("Track it.", [call("parcel", {"code": "locked"}), SORRY]),
+        ("Track PX-1000.", [call("parcel", {"code": "PX-1000"}), "Ghent."]),
+        ("Track PX-7.", [call("parcel", {"code": "7"}), call("parcel", {"code": "PX-7"}), "Ghent."]),
+        ("Hello.", ["Hello!"]),
+    ],
+)
+async def test_a_sound_answer_does_not(serve, agent_on, task, script):
+    assert (await watch(agent_on(serve(*script), tools=[parcel]), task)).of("second_look") == []
+
+
+async def test_it_goes_back_only_once(serve, agent_on):
+    wrong = [call("parcel", {"code": "Ada"}), SORRY, call("parcel", {"code": "Bo"}), "Still nothing."]
+    run = await watch(agent_on(serve(*wrong), tools=[parcel]))
+    assert (run.result.output, len(run.of("second_look"))) == ("Still nothing.", 1)
+
+
+@pytest.mark.parametrize("then", [refusal(503, "Down."), "", "Sorry again.", call("parcel", {"code": "Ada"})])
+async def test_the_first_answer_stands_if_the_look_gives_no_other(serve, agent_on, then):
+    agent = agent_on(serve(call("parcel", {"code": "Ada"}), SORRY, then), policy={"max_steps": 4}, tools=[parcel])
+    run = await watch(agent)
+    assert (run.result.output, run.result.outcome) == (SORRY, "success")
+    assert run.statuses("second_look") == ["asked", "withdrawn"]
+    assert await divergence(run.result.run_id) is None
+
+
+async def test_a_script_that_knows_nothing_of_it_keeps_its_result():
+    result = await Agent(ScriptedModel(scripted_call("parcel", code="Ada"), SORRY), tools=[parcel]).run("Track it.")
+    assert (result.output, result.outcome) == (SORRY, "success")
+
+
+@tool(idempotent=True)
+def sender(surname: str) -> str:
+    """Find what a person sent."""
+    return "They sent PX-7."
+
+
+@pytest.mark.parametrize(
+    ("task", "calls", "lead"),
+    [
+        ("Where is the parcel of Ms Okafor?", [call("parcel", {"code": "A1B"})], "Use Okafor, not A1B."),
+        ("Where is it?", [call("sender", {"surname": "x"}), call("parcel", {"code": "7"})], "Call parcel with PX-7."),
+        ("Where is it?", [call("parcel", {"code": "it"})], "Use another tool: sender."),
+    ],
+)
+async def test_the_model_is_given_one_lead(serve, agent_on, task, calls, lead):
+    provider = serve(*calls, SORRY)
+    await agent_on(provider, tools=[parcel, sender]).run(task)
+    assert provider.requests[-1].text.endswith(f"{lead}]")
+
+
+async def test_a_look_that_names_the_wrong_read_reaches_the_right_one(serve, agent_on):
+    wrong = call("parcel", {"surname": "Okafor"})
+    run = await watch(agent_on(serve(wrong, SORRY, wrong, "PX-7."), tools=[parcel, sender]))
+    assert [(each.tool, each.status) for each in run.of("execute_tool")] == [
+        ("parcel", "invalid_arguments"),
+        ("sender", "ok"),
+    ]
+    assert await divergence(run.result.run_id) is None
+
+
+async def test_after_a_write_no_other_value_is_urged(serve, agent_on):
+    def cancel(code: str) -> str:
+        """Cancel a parcel."""
+        raise ToolError("There is no such parcel.")
+
+    provider = serve(call("cancel", {"code": "PX-1"}), SORRY)
+    await agent_on(provider, tools=[cancel]).run("Cancel PX-1, and leave PX-2 alone.")
+    assert "Otherwise give your answer again" in (note := provider.requests[-1]["messages"][-1]["content"])
+    assert "PX-2" not in note
