@@ -11,7 +11,7 @@ STANDOUTS = 0.2  # if more of them than this stand out in some way, none does
 _TERM = re.compile(r"[\u3400-\u9fff]|[^\W\d_]+|\d+")
 _FILLER = frozenset(
     "the and for are was were with that this from what which who how not you your has have had can will all any its "  # noqa: SIM905
-    "then them they please give tell find does did much many when where there about".split()
+    "then them they please give tell find does did much many when where there about get list look read".split()
 )
 
 
@@ -39,6 +39,11 @@ def standouts(pieces: Sequence[str], task: str) -> list[int]:
         if len(unusual) <= few or (unusual is lacking and usual):
             scores.update({place: min(score, 2) for place, score in unusual.items()})
     return [place for place, _ in scores.most_common()]
+
+
+def words_of(text: str) -> set[str]:
+    """Those that say what it is about."""
+    return {each for each in _terms(text) - _FILLER if _is_telling(each) and not each.isdigit()}
 
 
 def _terms(text: str) -> set[str]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from harness.context.salience import words_of
 from harness.state import State
 from harness.state.progress import canonical
 
 MOST_VALUES = 2
+LONGEST_TASK = 300  # characters; a longer one has many words that ask for nothing
 MOST_TOOLS = 6
 LONGEST_READ = 2000  # characters
 
@@ -17,13 +19,11 @@ _NAME = r'(?<=[\w,:] )[A-Z][a-z]{2,}|(?<=: ")[A-Z][a-z]{2,}'
 def lead(state: State, wrong: str) -> str:
     """One short order, since a small model that is given a choice explains it and makes no call."""
     transcript, instead = state.transcript, f", not {wrong}" if wrong else ""
-    results = [
-        each.messages[0].text for step in state.progress.steps for each in step.results.values() if each.status == "ok"
-    ]
+    results = _results(state)
     if values := _unused(transcript.task.text, state):
         return f"Use {' or '.join(values)}{instead}."
     if fitting := next(_fitting_calls(" ".join([*results[-2:], transcript.task.text]), state), None):
-        return f"Call {fitting}."
+        return "Call {} with {}.".format(*fitting)
     if results and (values := _unused(results[-1], state)):
         return f"Use {' or '.join(values)}{instead}."
     tried = {each.name for each in transcript.calls.values()}
@@ -31,6 +31,31 @@ def lead(state: State, wrong: str) -> str:
     if 0 < len(untried) <= MOST_TOOLS:
         return f"Use {'another tool' if tried else 'a tool'}: {' or '.join(untried)}."
     return "Use only values from the task or from a result."
+
+
+def unfinished(state: State) -> str:
+    """The read that would give what the task asks for, if no result speaks of that yet and the last one leads to it."""
+    results, tried = _results(state), {each.name for each in state.transcript.calls.values()}
+    if not results or len(state.transcript.task.text) > LONGEST_TASK:
+        return ""
+    succeeded = {each.tool for step in state.progress.steps for each in step.results.values() if each.status == "ok"}
+    tools = {each.name: words_of(f"{each.name} {each.description}") for each in state.start.tools}
+    lacking = words_of(state.transcript.task.text) - words_of(" ".join(each[:LONGEST_READ] for each in results))
+    lacking = lacking.difference(*(tools.get(each, ()) for each in succeeded))
+    reads = [
+        each.name
+        for each in state.start.tools
+        if each.idempotent and each.name not in succeeded and tools[each.name] & lacking
+    ]
+    if fitting := next((call for call in _fitting_calls(results[-1], state) if call[0] in reads), None):
+        return "Call {} with {}.".format(*fitting)
+    named = [each for each in reads if each not in tried and words_of(each) <= words_of(results[-1][:LONGEST_READ])]
+    return f"Call {named[0]}." if len(named) == 1 and words_of(named[0]) else ""
+
+
+def _results(state: State) -> list[str]:
+    called = (each for step in state.progress.steps for each in step.results.values())
+    return [each.messages[0].text for each in called if each.status == "ok"]
 
 
 def _unused(text: str, state: State) -> list[str]:
@@ -44,14 +69,14 @@ def _unused(text: str, state: State) -> list[str]:
     return []
 
 
-def _fitting_calls(text: str, state: State) -> Iterator[str]:
+def _fitting_calls(text: str, state: State) -> Iterator[tuple[str, str]]:
     """Reads whose descriptions show a code of the same form as one that is at hand."""
     made = [canonical(each) for each in state.transcript.calls.values()]
     for code in re.findall(_CODE, text[-LONGEST_READ:]):
         for spec in (each for each in state.start.tools if each.idempotent and not code.isdigit()):
             is_new = not any(name == spec.name and code in arguments for name, arguments in made)
             if is_new and _form(code) in map(_form, re.findall(_CODE, f"{spec.description} {spec.parameters}")):
-                yield f"{spec.name} with {code}"
+                yield spec.name, code
 
 
 def _form(code: str) -> str:

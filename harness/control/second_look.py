@@ -1,8 +1,8 @@
-"""Sends an answer back once if it rests on a call that failed, on no call, or on a value that was only an example."""
+"""Sends an answer back if it rests on a call that failed, on no call or on an example, or stops a look-up short."""
 
 import re
 
-from harness.control.leads import lead
+from harness.control.leads import lead, unfinished
 from harness.model.tokens import Counter
 from harness.state import State
 from harness.state.json_text import parsed
@@ -29,15 +29,28 @@ def look_again(state: State, variant: Variant, recorder: Recorder, counter: Coun
     progress = state.progress
     if progress.first_answer and len(progress.steps) > 1 and progress.steps[-2].reply is progress.first_answer:
         return withdraw_look(state, recorder, counter)  # more words, with nothing new behind them
-    if not (variant.second_look and state.start.tools) or progress.second_look or progress.failed_checks:
+    if not (variant.second_look and state.start.tools) or progress.failed_checks:
         return False
     if len(progress.steps) + 2 > variant.max_steps or not (found := _doubt(state)):
         return False
-    trigger, wrong = found
+    trigger, advice = found
+    if progress.second_look and (
+        trigger != "unfinished" or progress.second_look.trigger == trigger or not progress.first_answer
+    ):
+        return False  # a look that led somewhere may be followed by one for the next look-up, and by no more
     has_written = any(each.writes for step in progress.steps for each in step.results.values())
-    note = counter.note(_FOR_WRITES if has_written else _FOR_READS.format(lead=lead(state, wrong)), state)
+    note = counter.note(_FOR_WRITES if has_written else _FOR_READS.format(lead=advice), state)
     recorder.record(LookedAgain(trigger=trigger, status="asked", note=_NOTES[trigger], messages=(note,)))
     return True
+
+
+def follow_look(state: State, recorder: Recorder) -> None:
+    """Once the look has brought a call, the first answer and our note leave the context, or they would be echoed."""
+    look, first = state.progress.second_look, state.progress.first_answer
+    if look and first and first.id in state.transcript.context:
+        gone = tuple(each for each in (first.id, look.messages[0].id) if each in state.transcript.context)
+        note = "The second look brought a call, so the first answer left the context."
+        recorder.record(LookedAgain(trigger=look.trigger, status="followed", note=note, dropped=gone))
 
 
 def withdraw_look(state: State, recorder: Recorder, counter: Counter) -> bool:
@@ -55,26 +68,29 @@ _NOTES = {
     "failed_call": "The answer came straight after a call that had failed, so it went back once.",
     "no_call": "The model said that no tool fits without trying one, so its answer went back once.",
     "example": "The answer rests on a value from a tool's description, so it went back once.",
+    "unfinished": "No result speaks of what the task asks for, and a look-up would, so the answer went back once.",
 }
 
 
 def _doubt(state: State) -> tuple[str, str] | None:
-    """The trigger, and the value that was wrong."""
+    """The trigger, and what to try."""
     transcript, steps = state.transcript, state.progress.steps
     called = [each for step in steps for each in step.results.values()]
     if not called:
         says_so = not transcript.calls and _NO_TOOL.search(steps[-1].reply.text[:2000])
-        return ("no_call", "") if says_so else None
+        return ("no_call", lead(state, "")) if says_so else None
     if any(each.status in ("denied", "unknown", "timeout") for each in called):
         return None  # a person's refusal is final, and a write may have happened
     for each in steps[-2].results.values():
         call = transcript.calls[each.result_id]
         if _was_a_wrong_request(each, call):
             given = list(parsed(call.arguments, {}).values())
-            return "failed_call", str(given[0])[:100] if len(given) == 1 else ""
+            return "failed_call", lead(state, str(given[0])[:100] if len(given) == 1 else "")
         if example := _example_in(call, state):
-            return "example", example
-    return None
+            return "example", lead(state, example)
+    only_read = all(each.status == "ok" for each in steps[-2].results.values()) and not any(e.writes for e in called)
+    advice = only_read and not steps[-1].reply.text.rstrip().endswith("?") and unfinished(state)
+    return ("unfinished", advice) if advice else None
 
 
 def _was_a_wrong_request(event: ToolCalled, call: Call) -> bool:

@@ -11,7 +11,7 @@ from harness.control.graders import RunView, Submission
 from harness.control.limits import digest, reached_limit, wrap_up
 from harness.control.recovery import Recovery
 from harness.control.reflect import reflect_if_due
-from harness.control.second_look import look_again, withdraw_look
+from harness.control.second_look import follow_look, look_again, withdraw_look
 from harness.control.stuck import warn_if_stuck
 from harness.model.backoff import Backoff
 from harness.model.caller import ModelCaller
@@ -86,6 +86,7 @@ class Loop:
                     await reflect_if_due(state, variant, recorder, self.recovery)
                     await self.recovery.ask("act", self.context.standing_reminder())
                 if not state.progress.answer:
+                    follow_look(state, recorder)
                     self._offer_reader()
                     if undecided := awaits_approval(state, recorder, self.executor):
                         return ending.paused(undecided)

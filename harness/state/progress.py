@@ -60,7 +60,7 @@ class Progress:
         self.edited: set[int] = set()
         self.warnings: dict[str, events.Warned] = {}
         self.decisions: dict[int, events.Decided] = {}
-        self.second_look: events.LookedAgain | None = None  # a task gets one
+        self.second_look: events.LookedAgain | None = None
         self.first_answer: Message | None = None  # which stands if that look gives no other
         self._first_faults: dict[str, ToolCalled] = {}
         self.reflected_at = 0
@@ -94,7 +94,7 @@ class Progress:
             case events.LookedAgain(status="asked"):
                 self.second_look, self.first_answer, self.answer = event, self.answer, None
                 self._first_faults = dict(self.faults)
-            case events.LookedAgain():
+            case events.LookedAgain(status="withdrawn"):
                 self.answer, self.first_answer, self.faults = self.first_answer, None, self._first_faults
             case events.Warned():
                 self.warnings[event.about] = event

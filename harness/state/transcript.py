@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from harness_telemetry.events import Edited, Event, ModelCalled, Reduction, Started, Trimmed, WriteBegan
+from harness_telemetry.events import Edited, Event, LookedAgain, ModelCalled, Reduction, Started, Trimmed, WriteBegan
 from harness_telemetry.messages import Call, Message, ToolSpec
 
 DIGESTS = ("summary", "ledger")
@@ -64,6 +64,8 @@ class Transcript:
             case Edited():
                 self._edit(event)
                 return
+            case LookedAgain():
+                self.tokens -= sum(self._context.pop(each).tokens for each in event.dropped)
             case Started():
                 self._start(event)
         for message in event.messages:

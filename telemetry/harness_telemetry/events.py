@@ -321,7 +321,7 @@ class Repaired(Event):
 
 
 class LookedAgain(Event):
-    """An answer went back to the model once, or that came to nothing and the answer stands."""
+    """An answer went back to the model once. Then a call followed, or nothing did and the answer stands."""
 
     KIND = "second_look"
     COUNTER = "harness_second_looks_total"
@@ -329,6 +329,7 @@ class LookedAgain(Event):
 
     trigger: str = ""
     status: str = ""
+    dropped: tuple[int, ...] = ()  # the first answer and our note, once a call has followed
 
 
 class FellBack(Event):

@@ -32,8 +32,8 @@ def parcel(code: str) -> str:
 )
 async def test_a_doubtful_answer_goes_back(serve, agent_on, observed, trigger, first):
     run = await watch(agent_on(serve(*first, call("parcel", {"code": "PX-7"}), "Ghent."), tools=[parcel]))
-    assert (run.result.output, [each.trigger for each in run.of("second_look")]) == ("Ghent.", [trigger])
-    assert observed.total("harness_second_looks_total", trigger=trigger) == len(observed.spans("second_look")) == 1
+    assert (run.result.output, [each.trigger for each in run.of("second_look")]) == ("Ghent.", [trigger] * 2)
+    assert observed.total("harness_second_looks_total", trigger=trigger) == len(observed.spans("second_look")) == 2
     assert await divergence(run.result.run_id) is None
 
 
@@ -53,7 +53,7 @@ async def test_a_sound_answer_does_not(serve, agent_on, task, script):
 async def test_it_goes_back_only_once(serve, agent_on):
     wrong = [call("parcel", {"code": "Ada"}), SORRY, call("parcel", {"code": "Bo"}), "Still nothing."]
     run = await watch(agent_on(serve(*wrong), tools=[parcel]))
-    assert (run.result.output, len(run.of("second_look"))) == ("Still nothing.", 1)
+    assert (run.result.output, run.statuses("second_look")) == ("Still nothing.", ["asked", "followed"])
 
 
 @pytest.mark.parametrize("then", [refusal(503, "Down."), "", "Sorry again.", call("parcel", {"code": "Ada"})])
@@ -61,7 +61,7 @@ async def test_the_first_answer_stands_if_the_look_gives_no_other(serve, agent_o
     agent = agent_on(serve(call("parcel", {"code": "Ada"}), SORRY, then), policy={"max_steps": 4}, tools=[parcel])
     run = await watch(agent)
     assert (run.result.output, run.result.outcome) == (SORRY, "success")
-    assert run.statuses("second_look") == ["asked", "withdrawn"]
+    assert run.statuses("second_look")[-1] == "withdrawn"
     assert await divergence(run.result.run_id) is None
 
 
@@ -109,3 +109,17 @@ async def test_after_a_write_no_other_value_is_urged(serve, agent_on):
     await agent_on(provider, tools=[cancel]).run("Cancel PX-1, and leave PX-2 alone.")
     assert "Otherwise give your answer again" in (note := provider.requests[-1]["messages"][-1]["content"])
     assert "PX-2" not in note
+
+
+async def test_an_answer_that_stops_a_look_up_short_goes_back_and_leaves_no_trace_in_the_context(serve, agent_on):
+    provider = serve(call("sender", {"surname": "Okafor"}), "It is PX-7.", call("parcel", {"code": "PX-7"}), "Ghent.")
+    run = await watch(agent_on(provider, tools=[parcel, sender]), "Track what Okafor sent.")
+    assert (run.result.output, run.of("second_look")[0].trigger) == ("Ghent.", "unfinished")
+    assert provider.requests[2].text.endswith("Call parcel with PX-7.]")
+    assert [each["role"] for each in provider.requests[3]["messages"]] == ["user", *["assistant", "tool"] * 2]
+    assert await divergence(run.result.run_id) is None
+
+
+async def test_a_look_up_that_gave_what_was_asked_is_not_urged_on(serve, agent_on):
+    provider = serve(call("sender", {"surname": "Okafor"}), "It is PX-7.")
+    assert (await watch(agent_on(provider, tools=[parcel, sender]), "What has Okafor sent?")).of("second_look") == []

@@ -17,6 +17,7 @@ class Played:
     refused: int
     sent_tokens: int
     cacheable_tokens: int
+    mended: list  # the repairs and second looks
 
 
 def _tools(messages, results):
@@ -57,10 +58,14 @@ async def play(path, variant, tight=True):
     policy = Variant.load(variant).replace(max_steps=100)
     agent = Agent(model, instructions=messages[0]["content"], tools=tools, variant=policy)
     name, tasks = os.urandom(8).hex(), [each["content"] for each in messages if each["role"] == "user"]
-    reasons = {(await agent.run(task, conversation=name)).reason for task in tasks}
+    events = []
+    reasons = {(await agent.run(task, conversation=name, on_event=events.append)).reason for task in tasks}
+    mended = [each for each in events if each.KIND in ("repair", "second_look")]
     provider.close()
     refused = sum(bool(window) and each.tokens > window for each in provider.requests)
-    return Played(not replies and reasons == {"answered"}, provider.faults, refused, *_traffic(provider.requests))
+    return Played(
+        not replies and reasons == {"answered"}, provider.faults, refused, *_traffic(provider.requests), mended
+    )
 
 
 def _traffic(requests):
