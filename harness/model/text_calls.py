@@ -11,6 +11,7 @@ from harness_telemetry.messages import Call
 LONGEST_PREFACE = 300  # characters; a longer text is about the JSON, as an explanation is
 
 _OPENING = re.compile(r"(?m)^[ \t]*(?:```\w*\s*|<tool_call>\s*)?(?=[\[{])")
+_FOR_THE_READER = re.compile(r"(?i)\bexample\b|\byou (?:can|could|may|might|would)\b")  # so it only shows a call
 _BETWEEN = re.compile(r"(?:[\s,;]|```\w*|</?tool_call>)*")
 _FIELDS = {"name", "tool", "function", "arguments", "parameters", "args", "type", "id"}
 
@@ -18,6 +19,8 @@ _FIELDS = {"name", "tool", "function", "arguments", "parameters", "args", "type"
 def calls_in(text: str, offered: Collection[str]) -> tuple[str, tuple[Call, ...]]:
     """The words before them, and the calls, if the text ends with nothing but calls of these tools."""
     if "{" not in text or not (opening := _OPENING.search(text)) or opening.start() > LONGEST_PREFACE:
+        return text, ()
+    if _FOR_THE_READER.search(text, 0, opening.start()):
         return text, ()
     drafts, place = Drafts(), opening.end()
     while place < len(text):

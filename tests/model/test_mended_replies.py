@@ -84,7 +84,12 @@ async def test_a_call_in_the_text_is_run(serve, agent_on, text):
 
 @pytest.mark.parametrize(
     "text",
-    ['{"name": "Ada", "arguments": {}}', f"{AS_TEXT}\nis how you would call it.", '{"name": "lookup", "rows": 3}'],
+    [
+        '{"name": "Ada", "arguments": {}}',
+        f"It is 7. You can check it:\n{AS_TEXT}",
+        f"{AS_TEXT}\nis how you would call it.",
+        '{"name": "lookup", "rows": 3}',
+    ],
 )
 async def test_other_json_is_an_answer(serve, agent_on, text):
     assert (await agent_on(serve(text), tools=[lookup]).run("Go.")).output == text
