@@ -13,6 +13,7 @@ MOST_TOOLS = 6
 LONGEST_READ = 2000  # characters
 
 _CODE = r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]{3})\w[\w-]*\w"
+_ASKED_FOR = re.compile(r"(?i)\b(?:which|what|how many|(?:what|who) (?:is|was) the) (?!is |was )(\w+)")
 _NAME = r'(?<=[\w,:] )[A-Z][a-z]{2,}|(?<=: ")[A-Z][a-z]{2,}'
 
 
@@ -47,7 +48,9 @@ def unfinished(state: State) -> str:
         for each in state.start.tools
         if each.idempotent and each.name not in succeeded and tools[each.name] & lacking
     ]
-    if fitting := next((call for call in _fitting_calls(results[-1], state) if call[0] in reads), None):
+    is_plainly_lacking = lacking & words_of(" ".join(_ASKED_FOR.findall(state.transcript.task.text)))
+    fits = list(_fitting_calls(results[-1], state))
+    if fitting := next((call for call in fits if call[0] in reads or (is_plainly_lacking and len(fits) == 1)), None):
         return "Call {} with {}.".format(*fitting)
     named = [each for each in reads if each not in tried and words_of(each) <= words_of(results[-1][:LONGEST_READ])]
     return f"Call {named[0]}." if len(named) == 1 and words_of(named[0]) else ""
