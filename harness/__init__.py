@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.agent import Agent
+    from harness.attachments import File
     from harness.control.graders import RunView
     from harness.errors import ToolError, UsageError
     from harness.evals.scores import score
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
     from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 __all__ = [
-    "Agent", "Blame", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result",
+    "Agent", "Blame", "File", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result",
     "RunView", "Tool", "ToolContext", "ToolError", "Usage", "UsageError", "Variant", "score", "setup_telemetry", "tool",
 ]  # fmt: skip
 
 _HOMES = {
     "harness.agent": ("Agent",),
+    "harness.attachments": ("File",),
     "harness.control.graders": ("RunView",),
     "harness.errors": ("ToolError", "UsageError"),
     "harness.evals.scores": ("score",),

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
+from harness.attachments import Files
 from harness.control.functions import function_grader
 from harness.control.graders import Grader
 from harness.control.output_type import OutputType
@@ -46,6 +47,7 @@ class RunOptions(ResumeOptions, total=False):
     tags: Tags | None
     conversation: str | None
     history: History | None
+    files: Files | None
 
 
 class Agent:

@@ -10,13 +10,14 @@ from msgspec import structs
 from harness.analysis.stored_run import StoredRun
 from harness.errors import UsageError
 from harness.model.tokenizer import counter_for
+from harness.model.tokens import Counter
 from harness.result import Result
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import job_of
 from harness.runtime.runner import run_job
 from harness.runtime.start import StartingPoint, claim, reserve, row_of
 from harness.state import State
-from harness_telemetry.events import Edited, Event, ModelCalled, Started, Stepped, ToolCalled
+from harness_telemetry.events import Attached, Edited, Event, ModelCalled, Started, Stepped, ToolCalled
 from harness_telemetry.journal import Journal, RunRow
 from harness_telemetry.messages import Message
 from harness_telemetry.redaction import clean
@@ -62,7 +63,7 @@ def _is_work(event: Event) -> bool:
             return event.purpose == "act" and event.status == "ok"
         case Stepped():
             return not event.error
-    return event.seq == 1 or isinstance(event, ToolCalled | Edited)
+    return event.seq == 1 or isinstance(event, ToolCalled | Edited | Attached)
 
 
 async def fork(
@@ -87,10 +88,7 @@ async def fork(
             )
         if not (text.strip() or editable[number].calls):
             raise UsageError(f"Message {number} cannot be made empty, because providers refuse that.")
-    messages = tuple(
-        structs.replace(editable[number], text=text, tokens=counter.message(text, editable[number].calls))
-        for number, text in texts.items()
-    )
+    messages = tuple(_with_text(editable[number], text, counter) for number, text in texts.items())
     edit = Edited(messages=messages, edited=tuple(texts), reopened=tuple(redo)) if texts or redo else None
     job = replace(job_of(run_id, state), origin="fork", conversation="", **hooks)
     job.task = texts.get(state.transcript.task.id, job.task)
@@ -103,3 +101,10 @@ async def fork(
     log = await claim(partial(reserve, point.journal, row, point.run), config.variant.deadline_seconds)
     follows = next(each for each in reversed(point.before) if isinstance(each, Started))
     return await run_job(config, job, StartingPoint(row.labels, log, state, False, False, follows, edit))
+
+
+def _with_text(message: Message, text: str, counter: Counter) -> Message:
+    """A task keeps its files. A result's went with its text."""
+    files = () if message.role == "tool" else message.files
+    tokens = counter.message(text, message.calls) + sum(each.tokens for each in files)
+    return structs.replace(message, text=text, tokens=tokens, files=files)

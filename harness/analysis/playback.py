@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
+from harness.attachments import File
 from harness.context.reader import READER
 from harness.control.graders import Grader, Submission, Verdict
 from harness.model.failures import ModelFailure
@@ -103,7 +104,10 @@ class _PlaybackTool(Tool):
         if not called or called.status == "cancelled":
             raise self._playback.interruption() if called else Halt()
         context.accounts[0].add(called)
-        return Attempt(called.status, called.messages[0].text, called.error, called.note)
+        result = called.messages[0]
+        return Attempt(
+            called.status, result.text, called.error, called.note, files=tuple(map(File.recorded, result.files))
+        )
 
 
 class PlaybackCounter(Counter):
@@ -121,7 +125,7 @@ class PlaybackCounter(Counter):
                 self._known[json.dumps(list(map(wire_tool, event.tools)), ensure_ascii=False)] = event.tool_tokens
             elif isinstance(event, kinds.Trimmed) and event.reader:
                 self._known[json.dumps(wire_tool(READER))] = event.reader_tokens
-            self._known |= {_key(each.text, each.calls): each.tokens for each in messages}
+            self._known |= {_key(each.text, each.calls): each.text_tokens for each in messages}
 
     def text(self, text: str) -> int:
         return self._known.get(text) or ESTIMATE.text(text)

@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 
 from harness.analysis.playback import Halt, Playback, PlaybackCounter, PlaybackModel
 from harness.analysis.requests import PastRequest, request_of
+from harness.attachments import File
 from harness.model.reply import Reply
 from harness.model.request import Request
 from harness.model.wires.chat import wire_message, wire_tool
@@ -68,9 +69,9 @@ class _Segment:
         if variant and past and (part := _unrecorded_part(variant, start, past.event)):
             return Divergence(past.event.step, f"The variant has another {part}, whose replies only a fork can show.")
         with suppress(Halt):
-            result = await run_job(
-                self._config(row, variant), Job(task, row.run_id, True, history=start.history), point
-            )
+            files = tuple(File.recorded(file) for each in start.messages for file in each.files)
+            job = Job(task, row.run_id, True, history=start.history, files=files)
+            result = await run_job(self._config(row, variant), job, point)
         if self._found:
             return self._found
         if self._next and self._next.event.status != "cancelled":
@@ -130,7 +131,7 @@ class _Segment:
             return False
         new = set(zip(past.messages, request.messages, strict=True)) - self._alike
         self._alike |= new
-        return all(wire_message(then) == wire_message(now) for then, now in new)
+        return all(wire_message(then) == wire_message(now) and then.files == now.files for then, now in new)
 
 
 def _unrecorded_part(variant: Variant, start: Started, asked: ModelCalled) -> str:

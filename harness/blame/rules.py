@@ -102,6 +102,8 @@ RULES = (
     Rule("bad_key", FAILED, _request_failed("the provider refused the key", "auth"), SYSTEM),
     Rule("no_such_model", FAILED, _request_failed("the model was not found at this address", "not_found"), SYSTEM),
     Rule("malformed_request", FAILED, _request_failed("our request was rejected", "bad_request", "dialect"), HARNESS),
+    Rule("refused_file", FAILED,
+         _request_failed("this model does not take the images or PDFs that it was given", "refused_file"), HARNESS),
     Rule("filtered", FAILED, _request_failed("the provider's content filter stopped it", "content_filter"), MODEL),
     Rule("output_limit", FAILED + REPLIED,
          _reply_ended("max_tokens of {:,} cut the reply off", *CAPPED, by_our_limit=True), HARNESS),

@@ -22,7 +22,7 @@ from harness.tools.declare import Tool
 from harness.variant import INSTRUCTIONS_DIGEST, Variant
 from harness_telemetry import journal as journals
 
-_OF_THE_MODEL = {"base_url", "context_window", "temperature", "stream"}
+_OF_THE_MODEL = {"base_url", "context_window", "temperature", "stream", "api", "reasoning_effort", "extra_body"}
 # What each flag takes back from a recorded variant, which would otherwise hide it.
 _OVERRULES = {
     "instructions": ("instructions",),
@@ -58,6 +58,10 @@ def named_model(settings: Settings, agent: Agent | None = None) -> Model | None:
     options = settings.model_dump(include=_OF_THE_MODEL, exclude_none=True)
     if settings.model and agent and not settings.base_url and _may_serve(agent.model, settings.model):
         model = copy(changed(agent.model, settings.model, temperature=options.pop("temperature", None)))
+        if (api := options.pop("api", model.api)) != model.api:
+            model._settle(model._url, model._named_provider, model._profile, api)
+            model._connect(model._headers)
+        model._extra_body = model._extra_body | options.pop("extra_body", {})
         vars(model).update(options)
         return model
     if settings.model:

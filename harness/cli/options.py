@@ -40,10 +40,13 @@ class AgentFlags:
 
     agent: Annotated[str | None, Option(metavar="MODULE:ATTR", help="An Agent of your own; also FILE.py:ATTR.")] = None
     model: Annotated[str | None, Option(metavar="NAME", help="The model's name at its provider.")] = None
-    base_url: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")] = None
+    base_url: Annotated[str | None, Option(metavar="URL", help="The model's endpoint.")] = None
     context_window: Annotated[int | None, Option(metavar="TOKENS", help="The size of the model's window.")] = None
     temperature: Annotated[float | None, Option(metavar="NUMBER", help="Sent only if given.")] = None
     stream: Annotated[bool | None, Option("--stream/--no-stream", help="Stream the model's replies.")] = None
+    api: Annotated[str | None, Option(metavar="chat|responses|messages", help="The endpoint's API.")] = None
+    reasoning_effort: Annotated[str | None, Option(metavar="LEVEL", help="Such as low, medium or high.")] = None
+    extra_body: Annotated[str | None, Option(metavar="JSON", help="More fields for each request.")] = None
     variant: Annotated[str | None, Option(metavar="NAME|FILE", help="The variant to run under.")] = None
     max_steps: Annotated[int | None, Option(metavar="N", help="Replaces the variant's step limit.")] = None
     tools: Annotated[list[str] | None, Option(metavar="FILE.py|MODULE|BUILT-IN", help=_TOOLS)] = None

@@ -1,12 +1,14 @@
 """What the command line is told: flags beat `HARNESS_*` variables, which beat `harness.toml`."""
 
+import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from harness.errors import UsageError
@@ -30,6 +32,11 @@ class Settings(BaseSettings):
     context_window: int | None = Field(None, gt=0)
     temperature: float | None = Field(None, ge=0)
     stream: bool | None = None
+    api: Annotated[Literal["chat", "responses", "messages"], BeforeValidator(lambda api: str(api).lower())] | None = (
+        None
+    )
+    reasoning_effort: str | None = None
+    extra_body: Annotated[dict[str, Any] | None, NoDecode] = None
     variant: str | None = None
     max_steps: int | None = Field(None, gt=0)
     tools: Annotated[tuple[str, ...], NoDecode] = ()
@@ -50,6 +57,15 @@ class Settings(BaseSettings):
         from harness.tools.builtin.names import rejoined
 
         return rejoined(each.strip() for each in value.split(",") if each.strip())
+
+    @field_validator("extra_body", mode="before")
+    @classmethod
+    def _object(cls, value: Any) -> Any:
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value) if isinstance(value, str) else value
+        if not isinstance(value, dict | None):
+            raise ValueError('it should be a JSON object, such as {"seed": 7}')
+        return value
 
     @field_validator("jaeger_url")
     @classmethod
@@ -83,7 +99,8 @@ class Settings(BaseSettings):
         except ValidationError as error:
             fault = error.errors()[0]
             name, why = str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ").replace("Input", "it")
-            raise UsageError(f"{places[name]} is {values[name]!r}, but {why}.") from None
+            shown = "wrong" if name == "extra_body" else repr(values[name])  # which may hold a key
+            raise UsageError(f"{places[name]} is {shown}{':' if name == 'extra_body' else ', but'} {why}.") from None
         settings._flags = given
         return settings
 
@@ -116,6 +133,10 @@ class Settings(BaseSettings):
             from harness.tools.builtin.names import anchored, is_builtin
 
             values["tools"] = [anchored(each) if is_builtin(each) else absolute(each) for each in self.tools]
+        if self.extra_body:
+            from harness.model.keys import without_keys
+
+            values["extra_body"] = without_keys(self.extra_body)
         if self.mcp_config:
             values["mcp_config"] = str(Path(self.mcp_config).expanduser().resolve())
         return {**redact_all(values, "launch"), "folder": str(Path.cwd())}

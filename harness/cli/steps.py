@@ -62,6 +62,7 @@ def _messages(messages: Iterable[Message], reasoning_mode: str) -> Iterator[tupl
     for each in messages:
         wire = wire_message(each, reasoning_mode)
         yield f"[{wire.pop('role')}]" + (f" #{each.id}" if each.id else ""), "cyan"
+        yield from ((f"[file {file.name}, {file.media_type}]", "dim") for file in each.files)
         yield from ((words, "") for words in (wire.pop("content"), _json(wire) if wire else "") if words)
 
 

@@ -49,6 +49,8 @@ class ContextManager:
             self._sliding_window.slide(variant.keep_turns)
         if is_over(variant.warn_at) and "context" not in state.progress.warnings:
             self.recorder.record(Warned(about="context", note=f"The context is {fill():.0%} full."))
+        if variant.mask and state.transcript.files and is_over(variant.reduce_at):
+            self._shortener.mask_old_files()
         if variant.reduce_at and is_over(variant.reduce_at):
             # After the last request nothing can be read again, so it keeps its results for as long as they fit.
             if variant.mask and (not is_last or is_over(variant.truncate_at or 1)):
@@ -142,7 +144,8 @@ class ContextManager:
                 break
             room, left = room - size, left - 1
         cap = max(int(cap) - NOTICE_TOKENS - 15, SMALLEST_CAP // 3)
-        forms = [(each, self._shortener.capped(each.id, cap)) for each in results if each.tokens > cap + NOTICE_TOKENS]
+        long = [each for each in results if each.text_tokens > cap + NOTICE_TOKENS]
+        forms = [(each, self._shortener.capped(each.id, cap)) for each in long]
         if smaller := [form for shown, form in forms if form.tokens < shown.tokens]:
             note = f"The latest results were capped at about {cap:,} tokens to fit."
             self._shortener.shorten("cap", "window_full", smaller, note)

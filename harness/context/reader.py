@@ -33,7 +33,7 @@ def reader_for(transcript: Transcript, page_tokens: Callable[[], int]) -> Tool:
         if not whole or whole.role != "tool":
             latest = transcript.last_shortened
             raise ToolError(f"There is no result {result}. The latest one that was cut is result={latest}.")
-        page = max(int(0.9 * page_tokens() * len(whole.text) / whole.tokens), 100)
+        page = max(int(0.9 * page_tokens() * len(whole.text) / whole.text_tokens), 100)
         return _search(whole.text, search, offset, page) if search else _page(whole.text, offset, page)
 
     return Tool(read_result, description=READER.description, idempotent=True, threaded=False)

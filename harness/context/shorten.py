@@ -45,7 +45,7 @@ class Shortener:
         for result_id in sorted(transcript.fresh):
             shown = transcript.context.get(result_id)
             cap = self.cap_of(shown.tool) if shown and not shown.kind else None
-            if not (shown and cap and shown.tokens > cap + NOTICE_TOKENS):
+            if not (shown and cap and shown.text_tokens > cap + NOTICE_TOKENS):
                 continue
             if shown.tokens > self._room_for(shown, self.variant.truncate_at or 1):
                 form = self.capped(result_id, cap, self._room_for(shown, self.variant.reduce_at or 1) - READER_TOKENS)
@@ -86,8 +86,8 @@ class Shortener:
         transcript, most = self.state.transcript, max(cap, room)
         earlier = (each for each in transcript.context.values() if each.kind == "capped" and each.id < whole.id)
         seen = "".join(each.text for each in earlier if transcript.history[each.id].text == whole.text)
-        tokens_per_estimated = whole.tokens / max(ESTIMATE.text(whole.text), 1)
-        characters = len(whole.text) / whole.tokens
+        tokens_per_estimated = whole.text_tokens / max(ESTIMATE.text(whole.text), 1)
+        characters = len(whole.text) / whole.text_tokens
         while True:
             cutter = Excerpter(transcript.task.text, seen)
             excerpt = cutter.of(whole.text, cap * characters, most * characters)
@@ -115,11 +115,21 @@ class Shortener:
         if masks:
             self.shorten("mask", trigger, masks, f"Masked {len(masks)} of the old results.")
 
+    def mask_old_files(self) -> None:
+        """All but those of the current task, and those that the model has yet to see."""
+        transcript, forms = self.state.transcript, []
+        for shown in transcript.context.values():
+            if shown.files and shown.id != transcript.task.id and shown.id not in transcript.fresh:
+                text = f"{shown.text}\n[Old files removed: {', '.join(each.name for each in shown.files)}.]"
+                forms.append(replace(shown, text=text, tokens=self.counter.message(text), files=()))
+        if forms:
+            self.shorten("mask", "old_files", forms, f"Removed the files of {len(forms)} old messages.")
+
     def shorten(self, strategy: str, trigger: str, forms: list[Message], note: str) -> None:
         transcript = self.state.transcript
         event = Trimmed(strategy=strategy, trigger=trigger, note=note, tokens_before=self.state.tokens)
         event.messages, event.shortened = tuple(forms), tuple(form.id for form in forms)
-        if self._may_read() and not transcript.spec(READER.name):
+        if trigger != "old_files" and self._may_read() and not transcript.spec(READER.name):
             event.reader, event.reader_tokens = READER, self.counter.text(json.dumps(wire_tool(READER)))
         saved = sum(transcript.context[form.id].tokens - form.tokens for form in forms) - event.reader_tokens
         event.tokens_after = self.state.window.estimate(transcript.tokens - saved)
@@ -129,13 +139,15 @@ class Shortener:
         return self.variant.read_on_demand and all(each.name != READER.name for each in self.state.start.tools)
 
     def _shortened(self, message: Message, text: str, kind: str) -> Message:
-        return replace(message, text=text, kind=kind, tokens=self.counter.message(text))
+        files = message.files if kind == "capped" else ()
+        tokens = self.counter.message(text) + sum(each.tokens for each in files)
+        return replace(message, text=text, kind=kind, tokens=tokens, files=files)
 
 
 def _fitting(whole: Message, tokens: float, from_end: bool) -> str:
     """The text's beginning or end. It needs no vocabulary, so that a replay cuts at the same place anywhere."""
-    tokens_per_estimated = whole.tokens / max(ESTIMATE.text(whole.text), 1)
-    length = min(int(len(whole.text) * tokens / whole.tokens), len(whole.text) // (2 if from_end else 1))
+    tokens_per_estimated = whole.text_tokens / max(ESTIMATE.text(whole.text), 1)
+    length = min(int(len(whole.text) * tokens / whole.text_tokens), len(whole.text) // (2 if from_end else 1))
     while True:
         piece = whole.text[len(whole.text) - length :] if from_end else whole.text[:length]
         size = ESTIMATE.text(piece) * tokens_per_estimated

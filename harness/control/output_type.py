@@ -10,6 +10,7 @@ from harness.control.graders import PASS, Grader, Submission, Verdict
 from harness.control.unions import swallowed
 from harness.errors import UsageError
 from harness.model.prose import FENCE_END
+from harness.model.strict_schema import strict_schema
 from harness.tools.signature import explain
 
 _FENCED = re.compile(rf"```(?:json)?[ \t\r]*\n(.*?){FENCE_END}", re.DOTALL | re.IGNORECASE | re.MULTILINE)
@@ -24,6 +25,7 @@ class OutputType:
             raise UsageError(f"The output type {kind!r} cannot be given as JSON.") from error
         schema = json.dumps(self._schema, ensure_ascii=False)
         self.instruction = f"Give your final answer as JSON alone, matching this schema: {schema}"
+        self.strict_schema = strict_schema(self._schema)
         self.grader = Grader("output_type", getattr(kind, "__name__", "output_type"), self._grade)
 
     def parse(self, answer: str) -> Any:

@@ -55,6 +55,10 @@ def _of_the_run(event: Event) -> str:
             return _line(event.title, [event.status, attempts, duration(event.seconds)], event.note or result)
         case events.Decided():
             return _line(f"approval of {event.tool}", [event.status], event.detail)
+        case events.Attached():
+            return _line(
+                event.title, [event.media_type, count(event.size, "byte")], event.file.name if event.file else ""
+            )
         case events.Dequeued():
             return _line(event.title, [event.cause, f"waited {duration(event.wait_seconds)}"])
         case events.Terminated():

@@ -24,7 +24,7 @@ from harness_telemetry.recorder import Recorder
 from harness_telemetry.vocabulary import CAPPED, JUDGE, TRANSIENT, UNUSABLE
 
 MOST_NUDGES = 2
-MOST_DIALECT_CHANGES = 3
+MOST_DIALECT_CHANGES = 5
 REFLECTION_TOKENS = 300
 SMALL_WINDOW = 8192
 SMALLEST_LIMIT = 256
@@ -54,7 +54,8 @@ class ModelCaller:
     backoff: Backoff
     stream: bool
     on_text: Callable[[str], None] | None
-    _encoded: dict[str, Any] = field(default_factory=dict)
+    schema: dict[str, Any] | None = None  # of the answer
+    _encoded: dict[Any, Any] = field(default_factory=dict)
     _writes_at_length: bool = False
     _has_timed_out: bool = False
 
@@ -116,7 +117,10 @@ class ModelCaller:
         # Only a stream shows whether a reply that timed out was late or endless.
         streams = self.stream or (is_watched and self._has_timed_out)
         limit = self._first_limit() if is_watched and not streams else self._limit_of_aside(purpose)
-        return Request(messages, tools, purpose, streams, on_text, limit, self._encoded, is_watched)
+        request = Request(messages, tools, purpose, streams, on_text, limit, self._encoded, is_watched)
+        request.idle_tools, request.prompt_length = () if acts or standalone else transcript.tools, len(prompt)
+        request.files, request.schema = transcript.files, self.schema if acts else None
+        return request
 
     def _first_limit(self) -> int | None:
         """Small local models run away most, and write slowest. A reply that is only long is then asked for again."""
@@ -147,16 +151,18 @@ class ModelCaller:
     def _event(self, request: Request, prompt: tuple[Message, ...], standalone: bool) -> ModelCalled:
         model, transcript, window = self.model, self.state.transcript, self.state.window
         counted = sum(message.tokens for message in prompt) + (0 if standalone else transcript.tokens)
+        profile = model.profile_for(request)
         return ModelCalled(
             model=model.name,
             provider=model.provider,
-            api=model.api,
+            api=profile.api,
+            habits=tuple(sorted(profile.habits)),
             server=model.host,
             port=model.port,
             purpose=request.purpose,
             streamed=model.stream or request.stream,
             temperature=model.temperature,
-            max_tokens=model.max_tokens or request.max_tokens or 0,
+            max_tokens=model.limit_for(request) or 0,
             offers_tools=bool(request.tools),
             standalone=standalone,
             compacted=transcript.compacted and not standalone,
@@ -164,7 +170,7 @@ class ModelCaller:
             counted_tokens=counted,
             estimated_tokens=counted if standalone else window.estimate(counted),
             fill=round(window.fill(counted), 4) if request.purpose == "act" else 0,
-            reasoning_mode=model.reasoning_mode,
+            reasoning_mode=profile.reasoning if profile.api == "chat" and profile.reasoning != "echo" else "",
             settings=without_keys(model.settings(request)) or None,
             prompt=prompt,
         )
@@ -189,7 +195,9 @@ class ModelCaller:
 
 
 def _reject_unusable(state: State, event: ModelCalled, reply: Message) -> None:
-    if event.purpose in ("act", JUDGE) and _was_truncated(event, state.window):
+    # What a provider counts for a file is only guessed at.
+    is_counted = not (state.transcript.files and any(each.files for each in state.transcript.context.values()))
+    if event.purpose in ("act", JUDGE) and is_counted and _was_truncated(event, state.window):
         sizes = f"{event.input_tokens:,} of about {event.estimated_tokens:,} tokens"
         failure = ModelFailure("overflow", f"The server silently cut the request: it read {sizes}.", 200)
         failure.reported_tokens = event.input_tokens

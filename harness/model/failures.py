@@ -24,10 +24,16 @@ _STATED_WINDOW = re.compile(
 _UNPAID = re.compile(
     r"insufficient_quota|credit_balance|spend_limit|usage_limit_exceeded|arrearage|exceeded_current_quota"
     r"|billing_error|insufficient (?:balance|credits)|credit balance is too low|perday|quota is exceeded"
+    r"|specified (?:\w+ )?api usage limit|spend(?:ing)? (?:limit|cap)"
 )
 # DashScope words a limit per minute exactly as OpenAI words an empty balance, but for these.
 _RATE_DESPITE_QUOTA = re.compile(r"#token-limit|allocated quota|throttling")
-_FILTERED = re.compile(r"content_filter|content_policy|data_?inspection_?failed|content exists risk")
+_FILTERED = re.compile(
+    r"content_filter|content_policy|data_?inspection_?failed|content exists risk|requires moderation"
+)
+_BAD_KEY = re.compile(r"api key (?:not valid|expired)|api_key_invalid|pass a valid api key")  # Gemini's 400
+# In a stream, an error has a name and no status.
+_IN_A_STREAM = {"rate_limit": 429, "throttlingexception": 429, "invalid_request_error": 400, "invalid_prompt": 400}
 _ASKED_WAIT = re.compile(
     r"(?:try again (?:in|after)|retry (?:in|after)|retrydelay\W+) ?(?:(\d+)m(?=\d))?([\d.]+) ?(ms|s)"
 )
@@ -57,10 +63,12 @@ def classify_parsed(http_status: int, headers: Mapping[str, str], body: Any) -> 
     error = _unwrap(body)
     code = error.get("code")
     status = code if http_status == 200 and isinstance(code, int) and code >= 400 else http_status
-    # `failed_generation` quotes the model, whose words must not classify the error.
+    # `failed_generation` quotes the model, and `flagged_input` the user. Their words must not classify the error.
     text = json.dumps({key: error[key] for key in error if key != "failed_generation"}, ensure_ascii=False)
     text = text[:20_000].lower()
-    kind = _kind(status, text, "retry-after" in headers)
+    named = f"{error.get('type')} {code}".lower()
+    implied = next((each for name, each in _IN_A_STREAM.items() if name in named), 200) if status == 200 else status
+    kind = "content_filter" if '"flagged_input"' in text else _kind(implied, text, "retry-after" in headers)
     stated = _STATED_WINDOW.search(text) if kind == "overflow" else None
     window = int(next(filter(None, stated.groups()))) if stated else 0
     return ModelFailure(kind, f"HTTP {status}: {_message(error)}", http_status, _asked_wait(headers, text), window)
@@ -89,6 +97,8 @@ def _kind(status: int, text: str, names_a_wait: bool) -> str:
         return "overflow"
     if _FILTERED.search(text):
         return "content_filter"
+    if _BAD_KEY.search(text):
+        return "auth"
     if "tool_use_failed" in text or "error parsing tool call" in text:
         return "markup"
     if 300 <= status < 400:

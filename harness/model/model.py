@@ -1,34 +1,32 @@
-"""A model behind an OpenAI-compatible endpoint."""
+"""A model behind an endpoint."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import SplitResult, urlsplit
+from typing import Any, Literal, Self
+from urllib.parse import SplitResult
 
 from harness.errors import UsageError
+from harness.model.dialects import adapted, needs_responses, refuses_files
+from harness.model.endpoint import base_of, choose_api, cloud_of, headers_for, locate, origin
 from harness.model.failures import ModelFailure, classify
 from harness.model.keys import authorisation, checked_headers, guard_query, key_of_host, key_variable, without_keys
 from harness.model.prices import Prices, catalogue, listed_cost
 from harness.model.profiles import Profile, choose_profile, is_nearby, owns
 from harness.model.reply import Reply
-from harness.model.request import Request
+from harness.model.request import Options, Request
 from harness.model.transport import ClientTransport, DirectTransport, Transport
 from harness.model.wires import WIRES
 from harness.model.wires.body import read_whole
+from harness.model.wires.messages import USUAL_LIMIT
+from harness.model.wires.reading import feed
 from harness.variant import Variant
-from harness_telemetry.redaction import guard, redact
-
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+from harness_telemetry.redaction import guard
 
 
 class Model:
     """`timeout` is the wall-clock deadline of one attempt; `first_token_timeout` applies to streams."""
-
-    api = "chat"
 
     def __init__(
         self,
@@ -43,10 +41,12 @@ class Model:
         first_token_timeout: float = 120,
         max_tokens: int | None = None,
         provider: str | None = None,
-        client: "AsyncOpenAI | None" = None,
+        client: Any = None,
         prices: Prices | None = None,
         extra_body: Mapping[str, Any] | None = None,
         extra_headers: Mapping[str, str] | None = None,
+        api: Literal["chat", "responses", "messages"] | None = None,
+        reasoning_effort: str | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise UsageError("A model needs a name, such as 'deepseek-flash'.")
@@ -56,34 +56,36 @@ class Model:
         self.timeout, self.first_token_timeout, self.max_tokens = timeout, first_token_timeout, max_tokens
         self.stated_window = 0  # from an overflow error, so that later runs need not meet one
         self.prices, self._extra_body = prices, dict(extra_body or {})
-        url, self._profile = _locate(name, str(client.base_url) if client else base_url, provider)
-        self._settle(url, provider)
+        self.reasoning_effort = reasoning_effort and reasoning_effort.strip().lower()
+        provider = provider or cloud_of(client)
+        url, profile = locate(name, str(client.base_url) if client else base_url, provider)
+        self._settle(url, provider, profile, choose_api(api, url, client))
         self._headers = headers = checked_headers(extra_headers or {})
         guard_query(url.query)
         without_keys(self._extra_body)
         self._lacks_key, self._key_setting = False, "HARNESS_API_KEY or api_key"
         self._transport: Transport
-        route = WIRES[self.api].PATH
         if client:
-            guard(client.api_key)
             without_keys([client.default_headers, client.default_query])
-            self._transport = ClientTransport(client, route, headers)
-            self._headers = ({"authorization": f"Bearer {client.api_key}"} if client.api_key else {}) | headers
+            for secret in ("api_key", "auth_token", "access_token", "aws_secret_key", "aws_session_token"):
+                guard(getattr(client, secret, None))
+            self._transport, key = ClientTransport(client, headers), getattr(client, "api_key", None)
+            self._headers = ({"authorization": f"Bearer {key}"} if key else {}) | headers
         else:
             variable = key_variable(self._profile, url, is_named=provider is not None)
             self._connect(checked_headers(authorisation(api_key, variable, self._profile, self.host)) | headers)
 
-    def _settle(self, url: SplitResult, provider: str | None) -> None:
-        self._url, self._named_provider = url, provider
-        _, self.host, self.port = _origin(url)
-        self.provider, self.is_remote = self._profile.name, not is_nearby(self.host)
-        self._is_priced = self.prices is None and (provider is not None or owns(self._profile, self.host))
+    def _settle(self, url: SplitResult, provider: str | None, profile: Profile, api: str | None) -> None:
+        self._url, self._named_provider, self._settled_api = url, provider, api
+        self.api = api or "chat"
+        self._profile = replace(profile, api=self.api)  # which goes on to learn the server's ways
+        _, self.host, self.port = origin(url)
+        self.provider, self.is_remote = profile.name, not is_nearby(self.host)
+        self._is_providers_own = provider is not None or owns(profile, self.host)
 
     def _connect(self, headers: dict[str, str]) -> None:
-        route = WIRES[self.api].PATH
-        path = self._url.path.rstrip("/").removesuffix(route) + route
-        self._headers, self._lacks_key = headers, "authorization" not in headers
-        self._transport = DirectTransport(self._url._replace(path=path).geturl(), headers)
+        self._headers, self._lacks_key = headers, not headers.keys() & {"authorization", "x-api-key"}
+        self._transport = DirectTransport(base_of(self._url, self.api), headers_for(self._profile, self.host, headers))
 
     def _changed(self, name: str | None, base_url: str | None = None, temperature: float | None = None) -> Self:
         """A copy. Its key, headers and extra body stay with their server: another gets only its provider's own key."""
@@ -93,13 +95,13 @@ class Model:
             other._extra_body = {key: value for key, value in self._extra_body.items() if key != "temperature"}
         if name in (None, self.name) and not base_url:
             return other
-        other.name, url = name or self.name, _locate(self.name, base_url, None)[0] if base_url else self._url
-        has_moved = _origin(url) != _origin(self._url)
+        other.name, url = name or self.name, locate(self.name, base_url, None)[0] if base_url else self._url
+        has_moved = origin(url) != origin(self._url)
         provider = None if has_moved else self._named_provider
         if has_moved or other.name != self.name:
             other.prices, other.stated_window = None, 0
-        other._profile = choose_profile(provider, url.hostname or "", other.name)
-        other._settle(url, provider)
+        api = (base_url and choose_api(None, url)) or (None if has_moved else self._settled_api)
+        other._settle(url, provider, choose_profile(provider, url.hostname or "", other.name), api)
         if self.provider != self._profile.name:  # a subclass that answers by itself, as a scripted model does
             other.provider, other.host, other.port = self.provider, self.host, self.port
         if has_moved:
@@ -116,18 +118,20 @@ class Model:
     @property
     def identity(self) -> tuple[Any, ...]:
         """All that shapes its replies."""
-        return self.name, self.host, self.port, *self.configuration.values()
+        return self.name, self.host, self.port, self.api, *self.configuration.values()
 
     @property
     def configuration(self) -> dict[str, Any]:
         limits = {"context_window": self.context_window, "temperature": self.temperature, "max_tokens": self.max_tokens}
-        return limits | {"extra_body": self._extra_body}
+        effort = {"reasoning_effort": self.reasoning_effort} if self.reasoning_effort else {}
+        return limits | {"extra_body": self._extra_body} | effort
 
     async def send(self, request: Request) -> Reply:
         """One attempt. Raises ModelFailure."""
-        profile, wire, loop = self._profile, WIRES[self.api], asyncio.get_running_loop()
-        body = wire.encode(request, {"model": self.name, **self.settings(request)}, profile.reasoning)
-        began = loop.time()
+        profile, loop = self.profile_for(request), asyncio.get_running_loop()
+        wire = WIRES[profile.api]
+        body = wire.encode(request, {"model": self.name, **self.settings(request)}, profile)
+        reader, began = wire.reader(request), loop.time()
         first_chunk_seconds: float = 0
         patience = min(self.first_token_timeout, self.timeout) if self.stream or request.stream else self.timeout
 
@@ -137,50 +141,66 @@ class Model:
             deadline.reschedule(began + self.timeout)
 
         try:
-            async with asyncio.timeout(patience) as deadline, self._transport.post(body) as response:
+            async with asyncio.timeout(patience) as deadline, self._transport.post(wire.PATH, body) as response:
                 if response.status != 200:
                     raise classify(response.status, response.headers, await read_whole(response.chunks))
-                reply = await wire.read(response, request, self.max_tokens, on_first_token)
+                await feed(reader, response, request.is_watched, on_first_token)
+            reply = reader.finish(self.max_tokens)
         except TimeoutError:
             raise ModelFailure("timeout", f"{self.host} did not reply in time.") from None
         except ModelFailure as failure:
-            if failure.status == "bad_request" and (other := _other_dialect(profile, str(failure))):
-                self._profile = other
-                failure.status = failure.error_type = "dialect"
-            elif failure.status == "auth" and self._lacks_key:
-                failure.args = (f"{failure} No bearer key was sent. Give this server's in {self._key_setting}.",)
+            self._learn_from(failure, request, profile)
             raise
         reply.first_chunk_seconds = first_chunk_seconds
         if reply.input_tokens and self.prices:
             reply.cost = self.prices.of(reply)
-        elif reply.input_tokens and reply.cost is None and self._is_priced:
+        elif reply.input_tokens and reply.cost is None and self._is_providers_own:
             if not catalogue.cache_info().currsize:
                 await asyncio.to_thread(catalogue)
             reply.cost = listed_cost(self.provider, self.name, reply)
         return reply
+
+    def _learn_from(self, failure: ModelFailure, request: Request, profile: Profile) -> None:
+        other = adapted(profile, failure, request, bool(_schema(request, profile)))
+        if other and not (self._settled_api and other.api != profile.api):
+            self._profile = other
+            failure.status = failure.error_type = "dialect"
+        elif refuses_files(failure, request):
+            failure.status = failure.error_type = "refused_file"
+        elif failure.status == "auth" and self._lacks_key:
+            failure.args = (f"{failure} No bearer key was sent. Give this server's in {self._key_setting}.",)
 
     def window_under(self, variant: Variant) -> int:
         """0 if it is unbounded."""
         stated = self.stated_window if variant.on_overflow == "adapt" else 0
         return min(filter(None, (self.context_window, stated, variant.context_budget)), default=0)
 
-    @property
-    def reasoning_mode(self) -> str:
-        return "" if self._profile.reasoning == "echo" else self._profile.reasoning
+    def profile_for(self, request: Request) -> Profile:
+        """A gateway may bridge the two APIs, so only OpenAI itself is sure to refuse a request in chat completions."""
+        profile, effort = self._profile, self._extra_body.get("reasoning_effort", self.reasoning_effort)
+        may_move = profile.name in ("openai", "azure") and self._is_providers_own and not self._settled_api
+        if may_move and profile.api == "chat" and request.tools and needs_responses(self.name, effort):
+            profile = self._profile = replace(profile, api="responses")
+        return profile
+
+    def limit_for(self, request: Request) -> int | None:
+        limit = self.max_tokens or request.max_tokens
+        if limit or self.api != "messages":
+            return limit
+        return min(USUAL_LIMIT, (self.context_window or 2 * USUAL_LIMIT) // 2)
 
     def settings(self, request: Request) -> dict[str, Any]:
         """The request's body, but for the model's name, the messages and the tools."""
-        profile = self._profile
-        settings: dict[str, Any] = {}
-        if self.temperature is not None:
-            settings["temperature"] = self.temperature
-        if limit := self.max_tokens or request.max_tokens:
-            settings[profile.limit_field] = limit
-        if self.stream or request.stream:
-            settings["stream"] = True
-            if profile.asks_for_usage:
-                settings["stream_options"] = {"include_usage": True}
-        settings |= self._extra_body
+        profile, extra, effort = self.profile_for(request), dict(self._extra_body), self.reasoning_effort
+        if profile.api != self.api:  # the extra body was written for chat completions
+            effort = extra.pop("reasoning_effort", effort)
+        stream, schema = self.stream or request.stream, _schema(request, profile)
+        options = Options(self.temperature, self.limit_for(request), stream, effort, schema)
+        spelled = WIRES[profile.api].settings(self.name, options, profile)
+        settings = {name: value for name, value in spelled.items() if value is not None}
+        for name in extra.keys() & settings.keys() & {"reasoning", "text", "output_config"}:
+            extra[name] = settings[name] | extra[name] if isinstance(extra[name], dict) else extra[name]
+        settings |= extra
         if not request.tools:  # providers refuse these without tools
             settings.pop("tool_choice", None)
             settings.pop("parallel_tool_calls", None)
@@ -192,40 +212,9 @@ def changed(model: Model, name: str | None, base_url: str | None = None, tempera
     return model if (name, base_url, temperature) == (None, None, None) else model._changed(name, base_url, temperature)
 
 
-def _origin(url: SplitResult) -> tuple[str, str, int]:
-    return url.scheme, url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-
-
-def _other_dialect(profile: Profile, complaint: str) -> Profile | None:
-    """A gateway may speak another dialect than its address or its model's name suggests."""
-    if "max_tokens" in complaint and "max_completion_tokens" in complaint and profile.limit_field == "max_tokens":
-        return replace(profile, limit_field="max_completion_tokens")
-    if "stream_options" in complaint and profile.asks_for_usage:
-        return replace(profile, asks_for_usage=False)
-    if "reasoning_content" in complaint or "reasoning'" in complaint:
-        if "passed back" in complaint or "missing" in complaint.lower():
-            return replace(profile, reasoning="require") if profile.reasoning != "require" else None
-        return replace(profile, reasoning="drop") if profile.reasoning != "drop" else None
-    return None
-
-
-def _locate(name: str, base_url: str | None, provider: str | None) -> tuple[SplitResult, Profile]:
-    if not base_url:
-        profile = choose_profile(provider, "", name)
-        from_environment = os.environ.get("OPENAI_BASE_URL") if profile.name in ("openai", "local") else None
-        base_url = from_environment or profile.base_url
-        if not base_url:
-            raise UsageError(f"The model {name!r} needs a base URL, such as http://127.0.0.1:11434/v1, or a provider.")
-    try:
-        url = urlsplit(base_url.strip())
-        is_valid = url.scheme in ("http", "https") and url.hostname and url.port != 0 and url.hostname.encode("idna")
-    except ValueError:
-        is_valid = False
-    if not is_valid:
-        raise UsageError(f"{redact(base_url.partition('?')[0])!r} is not a URL such as http://127.0.0.1:11434/v1.")
-    if url.username or url.password:
-        raise UsageError("The base URL must not hold a user or a password. Give the key in HARNESS_API_KEY.")
-    return url, choose_profile(provider, url.hostname or "", name)
+def _schema(request: Request, profile: Profile) -> dict[str, Any] | None:
+    is_taken = profile.schemas == "always" or (profile.schemas == "without_tools" and not request.tools)
+    return request.schema if is_taken else None
 
 
 def _require_positive(**values: float | None) -> None:

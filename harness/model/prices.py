@@ -7,7 +7,7 @@ from types import ModuleType
 from harness.errors import UsageError
 from harness.model.reply import Reply
 
-_CATALOGUE_NAMES = {"gemini": "google", "kimi": "moonshotai"}
+_CATALOGUE_NAMES = {"gemini": "google", "kimi": "moonshotai", "bedrock": "aws", "vertex": "google"}
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Where providers differ in what they accept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import ip_address
-from typing import Literal
+from typing import Any, Literal
 
 from harness.errors import UsageError, suggest
 
@@ -18,28 +18,40 @@ class Profile:
     asks_for_usage: bool = True
     # "require" sends the field on every assistant message, empty if the model gave none.
     reasoning: Literal["echo", "drop", "require"] = "echo"
+    api: str = "chat"
+    # A server that enforces a schema by a grammar, as Ollama does, leaves the model no way to call a tool.
+    schemas: Literal["never", "without_tools", "always"] = "without_tools"
+    habits: frozenset[str] = frozenset()  # see `wires/portable.py`
+
+    def having(self, habit: str) -> "Profile":
+        return replace(self, habits=self.habits | {habit})
 
 
-_NEW_LIMIT = "max_completion_tokens"
+_PLAIN = frozenset({"plain_calls"})
+_OPENAI: dict[str, Any] = {"limit_field": "max_completion_tokens", "reasoning": "drop", "schemas": "always"}
+_OPENAI["habits"] = _PLAIN | {"short_ids"}
 
 # fmt: off
 PROFILES = {each.name: each for each in (
     Profile("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", ("api.openai.com",), ("gpt-", "o1", "o3", "o4"),
-            limit_field=_NEW_LIMIT, reasoning="drop"),
+            **_OPENAI),
     Profile("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", ("deepseek.com",), ("deepseek-",),
-            reasoning="require"),
+            reasoning="require", schemas="never", habits=_PLAIN),
     Profile("kimi", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY", ("moonshot.ai", "moonshot.cn"),
-            ("kimi-", "moonshot-"), reasoning="require"),
+            ("kimi-", "moonshot-"), reasoning="require", schemas="never", habits=_PLAIN),
     Profile("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", ("mistral.ai",),
-            asks_for_usage=False, reasoning="drop"),
-    Profile("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", ("groq.com",), reasoning="drop"),
+            asks_for_usage=False, reasoning="drop", habits=_PLAIN | {"nine_character_ids"}),
+    Profile("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", ("groq.com",), reasoning="drop", habits=_PLAIN),
     Profile("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", ("openrouter.ai",)),
     Profile("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY",
-            ("generativelanguage.googleapis.com",), ("gemini-",)),
+            ("generativelanguage.googleapis.com",), ("gemini-",), habits=frozenset({"signed_calls"})),
     Profile("dashscope", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY",
-            ("aliyuncs.com",)),
-    Profile("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", ("anthropic.com",), ("claude-",)),
-    Profile("azure", "", "AZURE_OPENAI_API_KEY", ("azure.com",), limit_field=_NEW_LIMIT, reasoning="drop"),
+            ("aliyuncs.com",), schemas="never"),
+    Profile("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", ("anthropic.com",), ("claude-",),
+            schemas="always", habits=_PLAIN | {"short_ids"}),
+    Profile("azure", "", "AZURE_OPENAI_API_KEY", ("azure.com",), **_OPENAI),
+    Profile("bedrock", schemas="always"),
+    Profile("vertex", schemas="always"),
     Profile("local", "", "OPENAI_API_KEY"),
 )}
 # fmt: on
@@ -52,7 +64,8 @@ def choose_profile(provider: str | None, host: str, model: str) -> Profile:
             raise UsageError(f"There is no provider {provider!r}. {suggest(provider, PROFILES)}")
         return PROFILES[provider.lower()]
     by_host = (each for each in PROFILES.values() if owns(each, host))
-    by_name = (each for each in PROFILES.values() if model.lower().startswith(each.model_prefixes))
+    name = "" if model.lower().startswith("gpt-oss") else model.lower()  # whose weights others serve
+    by_name = (each for each in PROFILES.values() if name.startswith(each.model_prefixes))
     return next(by_host, None) or next(by_name, PROFILES["local"])
 
 

@@ -7,6 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.attachments import File, Files, files_of
 from harness.errors import UsageError
 from harness.runtime.history import History, read_history
 from harness.state import State
@@ -41,6 +42,7 @@ class Job:
     launch: dict[str, Any] | None = None
     case: SuiteRow | None = None
     history: tuple[Message, ...] = ()
+    files: tuple[File, ...] = ()
     shares: dict[str, float] | None = None  # the odds by which a split routed it
     is_final: Callable[[Any], bool] = lambda ending: True  # a queue may go on after some endings
     caller: ActiveCall | None = field(default_factory=current_call.get)
@@ -63,6 +65,7 @@ def new_job(
     tags: Tags | None = None,
     conversation: str | None = None,
     history: History | None = None,
+    files: Files | None = None,
     **others: Any,
 ) -> Job:
     if not isinstance(task, str) or not task.strip():
@@ -77,6 +80,7 @@ def new_job(
         _tags(tags or ()),
         "" if conversation is None else checked_id("conversation's name", conversation),
         history=read_history(history),
+        files=files_of(files),
         **others,
     )
 

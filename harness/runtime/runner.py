@@ -5,7 +5,7 @@ import logging
 from contextlib import aclosing
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from harness.context.reader import READER
 from harness.control import ending
@@ -21,12 +21,15 @@ from harness.runtime.listener import Listener
 from harness.runtime.loop import Loop
 from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, start_run
 from harness.state import State
+from harness.tools.attach import attach, with_files
 from harness.tools.context import ActiveCall
 from harness.tools.mcp.toolbox import StartFailure, Toolbox
-from harness_telemetry.events import Ended, Event, ModelCalled, Terminated
+from harness_telemetry.events import Ended, Event, ModelCalled, Terminated, Warned
 from harness_telemetry.journal import JournalError
 from harness_telemetry.recorder import Recorder
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
+
+MOST_TOOLS = 128
 
 logger = logging.getLogger("harness")
 
@@ -121,10 +124,21 @@ def _record_start(
     if start.has_new_task:
         first_id = start.state.transcript.id_of_next_task
         event.history = numbered(job.history, first_id, counter)
-        event.messages = (counter.new_message("user", job.task, id=first_id + len(event.history), kind="task"),)
+        task = counter.new_message("user", job.task, id=first_id + len(event.history), kind="task")
+        event.messages = (with_files(task, job.files),)
     recorder.record(event)
+    attach(job.files if start.has_new_task else (), "task", start.state.transcript, recorder)
+    if len(event.tools) > MOST_TOOLS:
+        note = f"The model is offered {len(event.tools)} tools. OpenAI and Groq refuse more than {MOST_TOOLS}."
+        recorder.record(Warned(about="tools", note=note))
+        _warn_once(note)
     if start.first_event:
         recorder.record(copy(start.first_event))
+
+
+@lru_cache(maxsize=100)
+def _warn_once(note: str) -> None:
+    logger.warning("harness: %s", note)
 
 
 def _record_end(end: Ending, job: Job, state: State, recorder: Recorder, root: Ended) -> None:

@@ -1,8 +1,22 @@
 """Every message of a run, and which of them the model sees now."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
-from harness_telemetry.events import Edited, Event, LookedAgain, ModelCalled, Reduction, Started, Trimmed, WriteBegan
+from harness.state.signatures import for_another_model, for_another_place, is_sealed
+from harness_telemetry.events import (
+    Attached,
+    Edited,
+    Event,
+    FellBack,
+    LookedAgain,
+    ModelCalled,
+    Reduction,
+    Started,
+    Trimmed,
+    WriteBegan,
+)
 from harness_telemetry.messages import Call, Message, ToolSpec
 
 DIGESTS = ("summary", "ledger")
@@ -24,12 +38,15 @@ class Transcript:
         self.fresh: set[int] = set()  # results that the model has yet to see
         self.last_shortened = 0  # the newest result that was capped or masked, but for the reader's own
         self.cut_by: dict[int, Reduction] = {}  # for each message that was shortened or dropped, what first did that
+        self.files: dict[str, str] = {}  # in base64, by their digests
         self.wrap_up: Message | None = None
         self.next_id = 1
         self.compacted = False
         self.tokens = 0  # by our own count, with the system prompt and the tools
         self._context: dict[int, Message] = {}
         self._in_order = True
+        self._sealed: set[int] = set()  # replies whose reasoning may have to go
+        self._model: tuple[str, ...] = ()
         self._offer_of_reader: Trimmed | None = None
 
     @property
@@ -50,28 +67,51 @@ class Transcript:
         return next((each for each in self.tools if each.name == name), None)
 
     def fold(self, event: Event) -> None:
+        if isinstance(event, Reduction):
+            self._reduce(event)
+        elif isinstance(event, Edited):
+            self._edit(event)
+        else:
+            self._note(event)
+            # A prompt is not kept, so a reply to one has lost what came before it.
+            has_moved = isinstance(event, ModelCalled) and event.prompt
+            for message in map(for_another_place, event.messages) if has_moved else event.messages:
+                self._add(message)
+
+    def _note(self, event: Event) -> None:
         match event:
             case ModelCalled(purpose="act", status="ok"):
                 self.fresh, self.wrap_up = set(), None
             case ModelCalled(purpose="wrap_up", status="ok"):
-                self.wrap_up = event.reply
+                self.wrap_up = event.reply and for_another_place(event.reply)
             case WriteBegan():
                 self.waiting[event.result_id] = self.calls[event.result_id]  # again, if it is a fallback's write
                 self.begun.add(event.result_id)
-            case Reduction():
-                self._reduce(event)
-                return
-            case Edited():
-                self._edit(event)
-                return
-            case LookedAgain():
+            case Attached() if event.file and event.base64:
+                self.files[event.file.digest] = event.base64
+            case LookedAgain() if event.dropped:
                 self.tokens -= sum(self._context.pop(each).tokens for each in event.dropped)
+                self._unseal(min(event.dropped))
+            case FellBack(target="model"):
+                self._change_model(event.substitute, "")
             case Started():
                 self._start(event)
-        for message in event.messages:
-            self._add(message)
+
+    def _change_model(self, *model: str) -> None:
+        if model != self._model:
+            self._model = model
+            self._unseal(0, for_another_model)
+
+    def _unseal(self, first: int, change: Callable[[Message], Message] = for_another_place) -> None:
+        for each in [each for each in self._sealed if each >= first]:
+            for place in (self._context, self.shelf, self.history):
+                if each in place:
+                    place[each] = change(place[each])
+            if not is_sealed(self.history[each]):
+                self._sealed.remove(each)
 
     def _start(self, event: Started) -> None:
+        before = self.system and self.system.text, self.tools
         if event.has_task:
             self._close_task()
         self.system, self.tools = event.system, event.tools
@@ -79,6 +119,9 @@ class Transcript:
         if (offer := self._offer_of_reader) and offer.reader and not self.spec(offer.reader.name):
             self.tools, fixed = (*self.tools, offer.reader), fixed + offer.reader_tokens  # old notices still name it
         self.tokens = fixed + sum(message.tokens for message in self._context.values())
+        self._change_model(event.model, event.provider)
+        if self._sealed and before != (self.system and self.system.text, self.tools):
+            self._unseal(0)
         for message in event.history:
             self._add(message)
 
@@ -92,6 +135,7 @@ class Transcript:
             elif message.id == self.task.id:
                 self.task = message
         self.waiting |= {each: self.calls[each] for each in event.reopened}
+        self._unseal(min((*event.edited, *event.reopened), default=self.next_id))
 
     def _close_task(self) -> None:
         for result_id, call in list(self.waiting.items()):
@@ -103,6 +147,8 @@ class Transcript:
     def _add(self, message: Message) -> None:
         self.history[message.id] = message
         self._show(message)
+        if is_sealed(message):
+            self._sealed.add(message.id)
         if message.role == "tool":
             self.waiting.pop(message.id, None)
             self.begun.discard(message.id)
@@ -129,8 +175,13 @@ class Transcript:
         self.tokens -= sum(message.tokens for message in dropped.values())
         for message in event.messages:
             self._show(message)
-        if not isinstance(event, Trimmed):
-            return
+        changed = [*event.dropped, *(each.id for each in event.messages)]
+        if isinstance(event, Trimmed):
+            self._trim(event, dropped)
+            changed += [0] if event.reader else event.restored
+        self._unseal(min(changed, default=self.next_id))
+
+    def _trim(self, event: Trimmed, dropped: dict[int, Message]) -> None:
         if event.strategy == "window":
             self.shelf |= dropped
         for each in event.restored:
@@ -140,5 +191,5 @@ class Transcript:
             self.tools += (event.reader,)
             self.tokens += event.reader_tokens
         if (offer := self._offer_of_reader) and offer.reader:
-            cut = [each for each in event.shortened if self.history[each].tool != offer.reader.name]
+            cut = [each for each in event.shortened if self.history[each].tool not in ("", offer.reader.name)]
             self.last_shortened = max([self.last_shortened, *cut])

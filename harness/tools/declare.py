@@ -163,7 +163,7 @@ class Tool:
             return Attempt("refused", f"Refused: {clean(str(returned.crash))}", note=rule.note)
         if returned.crash is not None:
             return results.crashed(self.name, returned.crash, arguments)
-        return Attempt("ok", returned.value, note=rule.note)
+        return Attempt("ok", returned.value, note=rule.note, files=tuple(reader.files))
 
 
 @overload

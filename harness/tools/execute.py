@@ -10,6 +10,7 @@ from harness.model.tokens import Counter
 from harness.state import State
 from harness.state.budget import Budget
 from harness.tools import results
+from harness.tools.attach import attach, with_files
 from harness.tools.context import ActiveCall, current_call
 from harness.tools.declare import Tool
 from harness.tools.results import Attempt
@@ -174,6 +175,8 @@ class ToolExecutor:
 
     def _settle(self, event: ToolCalled, attempt: Attempt) -> None:
         message = self._result(self.state.transcript.calls[event.result_id], event.result_id, attempt.text)
+        attach(attempt.files, "tool", self.state.transcript, self.recorder)
+        message = with_files(message, attempt.files)
         event.status, event.error, event.note = attempt.status, attempt.error, attempt.note
         event.messages, event.result_tokens = (message,), message.tokens
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from harness.attachments import File
 from harness_telemetry.redaction import clean, sentence
 
 SHORTEST_MASKED_ARGUMENT = 4
@@ -17,6 +18,7 @@ class Attempt:
     error: str = ""
     note: str = ""  # for the span, and so free of arguments and results
     late: list[float] | None = None  # of a timeout: gets the seconds that the call took, should it still return
+    files: tuple[File, ...] = ()
 
 
 def crashed(tool: str, crash: BaseException, arguments: str) -> Attempt:

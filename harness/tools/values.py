@@ -12,6 +12,8 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from harness.attachments import File, may_be_file, require_few
+from harness.errors import UsageError
 from harness_telemetry.redaction import clean
 
 LONGEST_RESULT = 50_000_000  # characters
@@ -28,6 +30,10 @@ class OutOfTime(Exception):
     pass
 
 
+class Parts(list[str | File]):
+    """Lines of text, with files between them."""
+
+
 def is_lazy(value: Any) -> bool:
     return isinstance(value, Iterator) or (isinstance(value, Iterable) and hasattr(value, "fetchone"))
 
@@ -39,6 +45,7 @@ class Reader:
         self.deadline = deadline
         self._items = self._characters = 0
         self._open: set[int] = set()
+        self.files: list[File] = []  # those in the result, whose text only names them
 
     def drain(self, items: Iterable[Any]) -> list[Any]:
         try:
@@ -61,8 +68,10 @@ class Reader:
         return drained
 
     def text(self, value: Any) -> str:
-        if isinstance(value, bytes | bytearray | memoryview):
-            value = bytes(value).decode(errors="replace")
+        if isinstance(value, bytes | bytearray | memoryview | File):
+            value = self._binary(value)
+        elif isinstance(value, Parts):
+            value = "\n".join(each if isinstance(each, str) else self._binary(each) for each in value)
         elif value is not None and not isinstance(value, str):
             try:  # most results are plain already, and this is many times faster
                 value = json.dumps(value, ensure_ascii=False)
@@ -71,6 +80,17 @@ class Reader:
         _check_length(len(value or ""))
         # Providers refuse an empty message.
         return clean(value) if value and not value.isspace() else "(no output)"
+
+    def _binary(self, value: bytes | bytearray | memoryview | File) -> str:
+        if not isinstance(value, File) and not may_be_file(data := bytes(value)):
+            return data.decode(errors="replace")
+        try:
+            file = value if isinstance(value, File) else File(data)
+            require_few([*self.files, file])
+        except UsageError as error:
+            return f"[A file is not shown. {error}]"
+        self.files.append(file)
+        return str(file)
 
     def _counted(self, item: Any) -> Any:
         self._items += 1
@@ -107,8 +127,8 @@ class Reader:
 
     def _unpacked(self, value: Any) -> Any:
         kind = type(value)
-        if isinstance(value, bytes | bytearray | memoryview):
-            return bytes(value).decode(errors="replace")
+        if isinstance(value, bytes | bytearray | memoryview | File):
+            return self._binary(value)
         if isinstance(value, Set):
             with suppress(TypeError):  # in order, so that equal results read alike in every process
                 return sorted(value)

@@ -9,7 +9,7 @@ from harness.display.events import count
 from harness.state import State
 from harness.web.context import changes
 from harness_telemetry.events import Edited, Event, ModelCalled, Reduction, ToolCalled
-from harness_telemetry.messages import Message, ToolSpec
+from harness_telemetry.messages import Attachment, Message, ToolSpec
 
 _PLACED_ELSEWHERE = ("seq", "step", "started", "ended")
 _CHANGES = {"shortened": "before", "left": "after"}
@@ -22,6 +22,7 @@ class Block:
     text: str
     role: str = ""
     size: str = ""
+    files: tuple[Attachment, ...] = ()
 
 
 def facts(event: Event) -> dict[str, str]:
@@ -70,7 +71,9 @@ def _content(event: Event) -> list[Block]:
             found += [_message(section, each) for each in parts]
         elif all(isinstance(each, ToolSpec) for each in parts):
             found += [_tool(section, each) for each in parts]
-        elif name != "note":  # the page's heading has it
+        elif isinstance(value, Attachment):
+            found.append(Block(section, value.name, value.media_type, files=(value,)))
+        elif name not in ("note", "base64"):  # the page has those as its heading and as a picture
             found.append(Block(section, "", _as_text(plain, 2)))
     return found
 
@@ -79,7 +82,7 @@ def _message(section: str, message: Message, verb: str = "") -> Block:
     label = f"{verb}: {speaker(message)}" if verb else speaker(message)
     reasoning = f"\n\n[reasoning] {_as_text(message.reasoning, 2)}" if message.reasoning else ""
     size = count(message.tokens, "token") + (f", message {message.id}" if message.id else "")
-    return Block(section, label, message_text(message) + reasoning, message.role, size)
+    return Block(section, label, message_text(message) + reasoning, message.role, size, message.files)
 
 
 def _tool(section: str, spec: ToolSpec) -> Block:

@@ -1,6 +1,8 @@
 """The viewer's addresses, and what each one shows."""
 
+from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -11,6 +13,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from harness.analysis.stored_run import StoredRun
+from harness.attachments import IMAGES, PDF
 from harness.errors import UsageError
 from harness.web import context, detail, listing
 from harness.web.comparison import MOST_PARTS, compare
@@ -18,7 +21,7 @@ from harness.web.paging import page_of
 from harness.web.plot import plot
 from harness.web.rendering import render, spelled
 from harness.web.waterfall import waterfall
-from harness_telemetry.events import Event, ModelCalled
+from harness_telemetry.events import Attached, Event, ModelCalled
 from harness_telemetry.journal import Journal, JournalError, RunRow
 from harness_telemetry.redaction import sentence
 
@@ -43,6 +46,7 @@ class Pages:
             Route("/compare", self.comparison),
             Route("/runs/{run}", self.run),
             Route("/runs/{run}/context", self.context),
+            Route("/runs/{run}/files/{digest}", self.file),
             Route("/runs/{run}/events/{seq}", self.event),
             Route("/runs/{run}/events/{seq}/text/{block}", self.whole_text),
         ]
@@ -100,6 +104,22 @@ class Pages:
         if not 0 < number <= len(blocks):
             raise HTTPException(404, "That event has no such text.")
         return PlainTextResponse(spelled(blocks[number - 1].text))
+
+    def file(self, request: Request) -> Response:
+        """An imported run may claim any type for a file, so only the known ones are shown in place."""
+        stored = self._stored(request.path_params["run"])
+        for event in [*stored.inherited, *stored.events]:
+            if (
+                isinstance(event, Attached)
+                and event.base64
+                and event.file
+                and event.file.digest == request.path_params["digest"]
+            ):
+                with suppress(ValueError):
+                    if event.media_type in IMAGES.values():
+                        return Response(b64decode(event.base64), media_type=event.media_type)
+                    return Response(b64decode(event.base64), 200, {"Content-Disposition": "attachment"}, PDF)
+        raise HTTPException(404, f"Run {stored.row.run_id} has no such file.")
 
     def comparison(self, request: Request) -> Response:
         names = request.query_params.getlist("run")

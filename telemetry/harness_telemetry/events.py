@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, to_builtins
 
-from harness_telemetry.messages import Message, ToolSpec
+from harness_telemetry.messages import Attachment, Message, ToolSpec
 from harness_telemetry.vocabulary import JUDGE
 
 FORMAT = 1
@@ -173,6 +173,7 @@ class ModelCalled(Event):
     cache_write_tokens: int = 0
     cache_reported: bool = False  # otherwise a `cached_tokens` of 0 means unknown
     kept_reasoning_tokens: int = 0  # the size of the reasoning that stays with the reply
+    habits: tuple[str, ...] = ()  # the ways in which the history was adapted to this server
 
     @property
     def title(self) -> str:
@@ -181,6 +182,21 @@ class ModelCalled(Event):
     @property
     def is_judging(self) -> bool:
         return self.purpose == JUDGE
+
+
+class Attached(Event):
+    """An image or a PDF came with the task, or in a tool's result."""
+
+    KIND = "attach"
+    COUNTER = "harness_files_total"
+    LABELS = ("source", "media_type")
+    CONTENT = (*Event.CONTENT, "file", "base64")
+
+    source: str = ""
+    media_type: str = ""
+    size: int = 0  # bytes
+    file: Attachment | None = None
+    base64: str = ""  # empty if an earlier event of the run or its conversation has the same file
 
 
 class WriteBegan(Event):

@@ -14,6 +14,19 @@ class Call(Struct, frozen=True, omit_defaults=True):
     extra: dict[str, Any] | None = None  # provider fields, such as a thought signature
 
 
+class Attachment(Struct, frozen=True, omit_defaults=True):
+    """An image or a PDF. Its data is stored once, in an `attach` event with the same digest."""
+
+    digest: str
+    media_type: str
+    name: str
+    tokens: int  # an estimate
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+
 class Message(Struct, frozen=True, eq=False, omit_defaults=True):
     """Compared by identity, so that a message is a cheap key for its encoded form."""
 
@@ -26,6 +39,11 @@ class Message(Struct, frozen=True, eq=False, omit_defaults=True):
     call_id: str = ""
     tool: str = ""
     reasoning: dict[str, Any] | None = None  # as received; the provider's profile decides what goes back
+    files: tuple[Attachment, ...] = ()
+
+    @property
+    def text_tokens(self) -> int:
+        return self.tokens - sum(each.tokens for each in self.files)
 
 
 class ToolSpec(Struct, frozen=True, omit_defaults=True):

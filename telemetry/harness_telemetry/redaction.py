@@ -48,6 +48,9 @@ _NEVER_KEYS = {
     *(("row", name) for name in ("run_id", "parent_run", "caller_run")),
     *(("", "run_id"), ("", "conversation"), ("case", "id"), ("case", "check")),
     *(("tools", "name"), ("tools", "fallback")),
+    # Enough random text has a key's shape somewhere, and would be ruined by its redaction.
+    *(("", "base64"), ("events", "base64"), ("responses", "encrypted_content")),
+    *((holder, name) for holder in ("thinking", "reasoning_details") for name in ("signature", "data")),
 }
 _IDENTIFIERS = {"user", "tags", "id", "call_id", "name", "tool", "agent", "variant", "model"}
 # A password may be an ordinary word. Where that word is part of a record's structure, it gives nothing away.

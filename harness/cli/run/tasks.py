@@ -26,6 +26,9 @@ def run(
     user: Annotated[str | None, Option(metavar="ID", help="Whom the run is for.")] = None,
     tag: Annotated[list[str] | None, Option(metavar="TEXT", help="A tag to find the run by. Repeatable.")] = None,
     conversation: Annotated[str | None, Option(metavar="NAME", help="The conversation that it belongs to.")] = None,
+    file: Annotated[
+        list[str] | None, Option(metavar="PATH", help="An image or a PDF for the task. Repeatable.")
+    ] = None,
     debug: Debug = False,
     as_json: AsJson = False,
 ) -> None:
@@ -45,6 +48,7 @@ def run(
         user=user,
         tags=tag,
         conversation=conversation,
+        files=file,
         launch=settings.launch(),
         **foreground.hooks,
     )

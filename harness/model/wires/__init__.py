@@ -1,22 +1,21 @@
 """A wire translates to and from one API. Transport, errors and retries are the same under each."""
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
-from harness.model.reply import Reply
-from harness.model.request import Request
-from harness.model.transport import Response
-from harness.model.wires import chat
+from harness.model.profiles import Profile
+from harness.model.request import Options, Request
+from harness.model.wires import chat, messages, responses
+from harness.model.wires.chat_reply import ReplyReader
 
 
 class Wire(Protocol):
     PATH: str
 
-    def encode(self, request: Request, settings: dict[str, Any], reasoning: str) -> bytes: ...
+    def settings(self, model: str, options: Options, profile: Profile) -> dict[str, Any]: ...
 
-    async def read(
-        self, response: Response, request: Request, max_tokens: int | None, on_first_token: Callable[[], None]
-    ) -> Reply: ...
+    def encode(self, request: Request, settings: dict[str, Any], profile: Profile) -> bytes: ...
+
+    def reader(self, request: Request) -> ReplyReader: ...
 
 
-WIRES: dict[str, Wire] = {"chat": chat}
+WIRES: dict[str, Wire] = {"chat": chat, "responses": responses, "messages": messages}

@@ -1,52 +1,57 @@
 """OpenAI's chat completions, which most servers speak."""
 
-from collections.abc import Callable
+from collections.abc import Sequence, Set
 from typing import Any
 
 from msgspec import Raw, json
 
-from harness.model.failures import ModelFailure
-from harness.model.reply import Reply
-from harness.model.request import Request
-from harness.model.runaway import RUNAWAY
-from harness.model.transport import Response
-from harness.model.wires.body import read_events, read_whole
+from harness.model.profiles import Profile
+from harness.model.request import Options, Request
 from harness.model.wires.chat_reply import ReplyReader
-from harness_telemetry.messages import Call, Message, ToolSpec
+from harness.model.wires.portable import alternating, call_id, data_url, text_and_files
+from harness.state.signatures import RESPONSES, THINKING, for_another_place
+from harness_telemetry.messages import Attachment, Call, Message, ToolSpec
 
 PATH = "/chat/completions"
 
+# Google's stand-in, for a call that another model made.
+_UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
-def encode(request: Request, settings: dict[str, Any], reasoning: str) -> bytes:
-    known = request.encoded.setdefault(reasoning, {})
-    messages = [known.get(each) or _remember(known, each, wire_message(each, reasoning)) for each in request.messages]
-    body = {**settings, "messages": messages}
+
+def settings(model: str, options: Options, profile: Profile) -> dict[str, Any]:
+    schema = options.schema if profile.name != "anthropic" else None  # whose chat endpoint ignores it
+    return {
+        "temperature": options.temperature,
+        profile.limit_field: options.max_tokens,
+        "stream": options.stream or None,
+        "stream_options": {"include_usage": True} if options.stream and profile.asks_for_usage else None,
+        "reasoning_effort": options.reasoning_effort,
+        "response_format": schema
+        and {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, "strict": True}},
+    }
+
+
+def encode(request: Request, settings: dict[str, Any], profile: Profile) -> bytes:
+    reasoning, habits = profile.reasoning, profile.habits
+    known, messages = request.encoded.setdefault((PATH, reasoning, habits), {}), request.messages
+    if request.idle_tools:  # they are not sent, so what precedes each signature has changed
+        messages = list(map(for_another_place, messages))
+    if "alternating" in habits:
+        messages, known = alternating(messages), {}
+    wire: list[Any]
+    if request.has_files:
+        wire = _with_files(messages, request, profile)
+    else:
+        wire = [known.get(each) or _remember(known, each, wire_message(each, reasoning, habits)) for each in messages]
+    body = {**settings, "messages": wire}
     if request.tools:
         count = len(request.tools)  # a run's tools only ever grow
         body["tools"] = known.get(count) or _remember(known, count, [wire_tool(each) for each in request.tools])
     return json.encode(body)
 
 
-async def read(
-    response: Response, request: Request, max_tokens: int | None, on_first_token: Callable[[], None]
-) -> Reply:
-    reader = ReplyReader(request.on_text, [each.name for each in request.tools])
-    if "event-stream" not in response.headers.get("content-type", "").lower():
-        reader.read(await read_whole(response.chunks))
-        return reader.finish(max_tokens)
-    async for data in read_events(response.chunks):
-        if data == b"[DONE]":
-            return reader.finish(max_tokens)
-        had_begun = reader.has_begun
-        reader.read(data)
-        if reader.has_begun and not had_begun:
-            on_first_token()
-        if request.is_watched and reader.is_running_away():
-            reader.reply.finish_reason = RUNAWAY
-            break
-    if not reader.reply.finish_reason:
-        raise ModelFailure("incomplete", "The stream ended before the reply did.", 200)
-    return reader.finish(max_tokens)
+def reader(request: Request) -> ReplyReader:
+    return ReplyReader(request.on_text, [each.name for each in request.tools])
 
 
 def _remember(known: dict[Any, Raw], key: Any, value: Any) -> Raw:
@@ -54,22 +59,46 @@ def _remember(known: dict[Any, Raw], key: Any, value: Any) -> Raw:
     return known[key]
 
 
-def wire_message(message: Message, reasoning: str = "echo") -> dict[str, Any]:
+def _with_files(messages: Sequence[Message], request: Request, profile: Profile) -> list[dict[str, Any]]:
+    """A result can only be text, so its files follow the reply's last result, as the user's."""
+    wire, held = [], list[dict[str, Any]]()
+    for message, following in zip(messages, [*messages[1:], None], strict=True):
+        text, files = text_and_files(message, request, profile.habits)
+        wire.append(wire_message(message, profile.reasoning, profile.habits) | {"content": text})
+        if message.role == "tool":
+            held += [_wire_file(*each) for each in files]
+        elif files:
+            wire[-1]["content"] = [{"type": "text", "text": text}, *(_wire_file(*each) for each in files)]
+        if held and not (following and following.role == "tool"):
+            wire.append({"role": "user", "content": [{"type": "text", "text": "[The results' files.]"}, *held]})
+            held = []
+    return wire
+
+
+def _wire_file(file: Attachment, data: str) -> dict[str, Any]:
+    if file.is_image:
+        return {"type": "image_url", "image_url": {"url": data_url(file, data)}}
+    return {"type": "file", "file": {"filename": file.name, "file_data": data_url(file, data)}}
+
+
+def wire_message(message: Message, reasoning: str = "echo", habits: Set[str] = frozenset()) -> dict[str, Any]:
     wire: dict[str, Any] = {"role": message.role, "content": message.text}
     if message.role == "tool":
-        wire["tool_call_id"] = message.call_id
+        wire["tool_call_id"] = call_id(message.call_id, habits)
     if message.calls:
-        wire["tool_calls"] = [_wire_call(each) for each in message.calls]
+        wire["tool_calls"] = [_wire_call(each, habits) for each in message.calls]
+        if "signed_calls" in habits and not any(each.extra for each in message.calls):
+            wire["tool_calls"][0] |= _UNSIGNED
     if message.role == "assistant" and reasoning != "drop":
-        wire |= message.reasoning or {}
+        wire |= {name: each for name, each in (message.reasoning or {}).items() if name not in (THINKING, RESPONSES)}
         if reasoning == "require":
             wire.setdefault("reasoning_content", "")
     return wire
 
 
-def _wire_call(call: Call) -> dict[str, Any]:
-    function = {"name": call.name, "arguments": call.arguments}
-    return {"id": call.id, "type": "function", "function": function, **(call.extra or {})}
+def _wire_call(call: Call, habits: Set[str]) -> dict[str, Any]:
+    function, extra = {"name": call.name, "arguments": call.arguments}, "plain_calls" not in habits and call.extra
+    return {"id": call_id(call.id, habits), "type": "function", "function": function, **(extra or {})}
 
 
 def wire_tool(tool: ToolSpec) -> dict[str, Any]:

@@ -19,7 +19,10 @@ _BROKEN_OFF = ("error", "insufficient_system_resource", "aborted", "abort", "net
 
 
 class ReplyReader:
-    """A whole response is read as a stream of one chunk."""
+    """A whole response is read as a stream of one chunk. The other wires' readers turn theirs into such chunks."""
+
+    FORMAT = "a chat completion"
+    ENDS_WITH_DONE = True
 
     def __init__(self, on_text: Callable[[str], None] | None = None, offered: Sequence[str] = ()) -> None:
         self.reply = Reply()
@@ -37,7 +40,7 @@ class ReplyReader:
             self._read(json.loads(data))
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
             what = "a web page" if data.lstrip().startswith(b"<") else "something"
-            raise ModelFailure("incomplete", f"The server sent {what} that is not a chat completion.", 200) from error
+            raise ModelFailure("incomplete", f"The server sent {what} that is not {self.FORMAT}.", 200) from error
 
     def _read(self, chunk: dict[str, Any]) -> None:
         choice = (chunk.get("choices") or [{}])[0]
@@ -84,6 +87,9 @@ class ReplyReader:
         self._tail = self._tail[-ECHO_CHARACTERS:]
         return echoes(self._tail)
 
+    def _sealed_reasoning(self) -> dict[str, Any]:
+        return {}
+
     def finish(self, max_tokens: int | None) -> Reply:
         reply = self.reply
         if not self._has_choice:
@@ -96,6 +102,7 @@ class ReplyReader:
         reasoning: dict[str, Any] = {name: joined(pieces) for name, pieces in self._thoughts.items()}
         if details := self._details.finish():
             reasoning["reasoning_details"] = clean_all(details)
+        reasoning |= self._sealed_reasoning()
         reply.text, thought = self._content.finish(has_reasoning=bool(reasoning))
         if thought:
             reasoning.setdefault("reasoning_content", thought)

@@ -9,7 +9,7 @@ from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 
 from harness.errors import ToolError, suggest
-from harness.tools.mcp.content import text_of
+from harness.tools.mcp.content import content_of
 from harness.tools.mcp.server import McpServer
 from harness.tools.mcp.transports import Http, Stdio
 from harness_telemetry.redaction import sentence
@@ -55,8 +55,8 @@ class Connection:
                 raise ToolError(error.message) from None
             raise
         if result.is_error:
-            raise ToolError(text_of(result) or "The server gave no reason.")
-        return text_of(result)
+            raise ToolError(content_of(result) or "The server gave no reason.")
+        return content_of(result)
 
     async def _own(self) -> None:
         try:

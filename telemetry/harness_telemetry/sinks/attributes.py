@@ -13,12 +13,15 @@ from harness_telemetry.vocabulary import Labels
 # Collectors refuse a whole batch for one oversized span, and the SDK evicts attributes past 128.
 TEXT_LIMIT = 2000  # bytes of one attribute
 CONTENT_LIMIT = 4000  # bytes of one captured text
+ARGUMENTS_LIMIT = 12_000  # bytes of all the calls of one captured reply
 CONTENT_MESSAGES = 5
 LIST_LIMIT = 200
 TAGS = 32
 TAG_LIMIT = 256
 
 _NOT_ATTRIBUTES = ("started", "ended", "span_id", "parent_id")
+_PROVIDERS = {"gemini": "gcp.gemini", "azure": "azure.ai.openai", "mistral": "mistral_ai"}
+_PROVIDERS |= {"bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai"}
 _USAGE = {"input_tokens": "gen_ai.usage.input_tokens", "output_tokens": "gen_ai.usage.output_tokens"}
 _CONVENTIONAL: dict[type[Event], dict[str, str]] = {
     Ended: {"agent": "gen_ai.agent.name", **_USAGE},
@@ -67,7 +70,9 @@ def of_event(event: Event, facts: dict[str, Any]) -> dict[str, Any]:
             attributes["gen_ai._cause"] = event.note or event.error
         if isinstance(event, ToolCalled):
             attributes["gen_ai.tool.type"] = "function"
-        elif isinstance(event, ModelCalled) and event.finish_reason:
+        elif isinstance(event, ModelCalled) and event.provider in _PROVIDERS:
+            attributes["gen_ai.provider.name"] = _PROVIDERS[event.provider]
+        if isinstance(event, ModelCalled) and event.finish_reason:
             attributes["gen_ai.response.finish_reasons"] = (_text(event.finish_reason, TEXT_LIMIT),)
     return attributes
 
@@ -86,6 +91,7 @@ def of_run(run_id: str, labels: Labels, start: Started) -> dict[str, Any]:
         "harness.user": _name(start.user, TEXT_LIMIT),
         "harness.tags": tags,
     }
+    attributes |= {"user.id": attributes["harness.user"], "tag.tags": tags}  # which Langfuse and Phoenix read
     for tag in tags:
         key, _, value = tag.partition("=")
         attributes[f"harness.tag.{key}"] = value or "true"
@@ -126,7 +132,7 @@ def _parts(message: Message) -> list[dict[str, str]]:
             "type": "tool_call",
             "id": _name(call.id),
             "name": _name(call.name),
-            "arguments": _text(call.arguments, CONTENT_LIMIT // 10),
+            "arguments": _text(call.arguments, min(CONTENT_LIMIT, ARGUMENTS_LIMIT // len(message.calls[:10]))),
         }
         for call in message.calls[:10]
     ]

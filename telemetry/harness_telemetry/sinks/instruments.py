@@ -93,7 +93,7 @@ KNOWN_SERIES: dict[str, list[tuple[str, ...]]] = {
         *((reason.value, blame.value) for reason, blame in product(Reason, _BLAMES) if reason not in _BLAMELESS),
     ],
     "harness_tool_calls_total": [(UNKNOWN_TOOL, "unknown_tool")],
-    "harness_warnings_total": [("stuck",), ("context",)],
+    "harness_warnings_total": [("stuck",), ("context",), ("tools",)],
     "harness_context_trims_total": [(each,) for each in ("cap", "mask", "window", "truncate", "overflow")],
     "harness_context_compressions_total": [("ok",), ("failed",), ("useless",)],
     "harness_context_overflows_total": [("error",), ("usage",)],
