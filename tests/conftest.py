@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry
 from harness import Agent, Model, Variant
 from harness_telemetry import journal
 from support.provider import Provider
+from support.wires import AnyWire
 
 # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -39,14 +40,26 @@ def serve():
     """Starts scripted providers. A test fails if any of them was sent a malformed history."""
     providers = []
 
-    def start(*script, **options):
-        providers.append(Provider(*script, **options))
+    def start(*script, kind=Provider, **options):
+        providers.append(kind(*script, **options))
         return providers[-1]
 
     yield start
     for provider in providers:
         provider.close()
     assert [fault for provider in providers for fault in provider.faults] == []
+
+
+@pytest.fixture
+def serve_any(serve):
+    """The same for all three APIs. On the two that have signed reasoning, each reply begins with some."""
+
+    def start(*script, **options):
+        provider = serve(*script, kind=AnyWire, **options)
+        provider.thinks = True
+        return provider
+
+    return start
 
 
 class Observed:

@@ -1,5 +1,7 @@
 """Makes room before each request: the variant's measures in order, from the gentlest to the last resort."""
 
+from collections.abc import Callable
+
 from harness.context.compress import compress
 from harness.context.inject import reminder
 from harness.context.reader import READER, reader_for
@@ -49,14 +51,8 @@ class ContextManager:
             self._sliding_window.slide(variant.keep_turns)
         if is_over(variant.warn_at) and "context" not in state.progress.warnings:
             self.recorder.record(Warned(about="context", note=f"The context is {fill():.0%} full."))
-        if variant.mask and state.transcript.files and is_over(variant.reduce_at):
-            self._shortener.mask_old_files()
         if variant.reduce_at and is_over(variant.reduce_at):
-            # After the last request nothing can be read again, so it keeps its results for as long as they fit.
-            if variant.mask and (not is_last or is_over(variant.truncate_at or 1)):
-                self._mask()
-            if variant.summarize and not is_last and is_over(variant.reduce_at - MARGIN * variant.mask):
-                await self._summarise()
+            await self._reduce(variant.reduce_at, is_over, is_last)
         if is_over(variant.truncate_at):
             self._trimmer.keep_last_turns(variant.truncate_keep_turns, "truncate", "truncate_at")
         if variant.remind == "after_reduction" and state.start.constraints and state.progress.owes_reminder:
@@ -93,6 +89,18 @@ class ContextManager:
 
     def reader(self) -> Tool:
         return reader_for(self.state.transcript, lambda: self._shortener.cap_of(READER.name) or 2000)
+
+    async def _reduce(self, share: float, is_over: Callable[[float], bool], is_last: bool) -> None:
+        variant = self.variant
+        if variant.mask and self.state.transcript.files:
+            self._shortener.mask_old_files()
+            if not is_over(share):
+                return
+        # After the last request nothing can be read again, so it keeps its results for as long as they fit.
+        if variant.mask and (not is_last or is_over(variant.truncate_at or 1)):
+            self._mask()
+        if variant.summarize and not is_last and is_over(share - MARGIN * variant.mask):
+            await self._summarise()
 
     def _mask(self) -> None:
         transcript, window = self.state.transcript, self.state.window

@@ -50,7 +50,7 @@ def refuses_files(failure: ModelFailure, request: Request) -> bool:
 
 
 def needs_responses(model: str, effort: object) -> bool:
-    """Whether OpenAI refuses this model its tools in chat completions. From 5.6 on, a model reasons unless told not to."""
+    """Whether OpenAI refuses it tools in chat completions. From 5.6 on, a model reasons unless told not to."""
     version = tuple(int(each or 0) for each in found.groups()) if (found := _GPT.match(model.lower())) else ()
     is_numbered = version < (20,)  # Azure writes 3.5 as 35
     return is_numbered and "chat" not in model and effort != "none" and version >= ((5, 4) if effort else (5, 6))

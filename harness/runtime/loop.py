@@ -38,7 +38,7 @@ class Loop:
         self.budgets = (Budget(variant, state), *(job.caller.budgets if job.caller else ()))
         models = config.model, config.fallback_model
         self.caller = ModelCaller(*models, state, variant, recorder, counter, backoff, job.stream, job.on_text)
-        self.caller.schema = config.output and config.output.strict_schema
+        self.caller.schema = config.output.strict_schema if config.output else None
         self.context = ContextManager(state, variant, recorder, self.caller)
         self.recovery = Recovery(state, recorder, self.context, self.caller)
         self.checker, tools = Checker(state, variant, recorder, counter), config.callable_tools

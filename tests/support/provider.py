@@ -133,7 +133,10 @@ class Provider(ThreadingHTTPServer):
             reply = Say(reply)
         elif isinstance(reply, dict | list):
             reply = Say(calls=[reply] if isinstance(reply, dict) else reply)
-        return _render(reply, request) if isinstance(reply, Say) else reply
+        return self.render(reply, request) if isinstance(reply, Say) else reply
+
+    def render(self, say, request):
+        return _render(say, request)
 
 
 def _render(say, request):
@@ -155,6 +158,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = Request(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        request.path = self.path
         self.server.headers.append(self.headers)
         reply = self.server.respond(request)
         if reply is HANG_UP:
@@ -165,4 +169,4 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
             self.end_headers()
             for piece in [reply.body] if isinstance(reply.body, str) else reply.body:
-                self.wfile.write(piece.encode())
+                self.wfile.write(piece if isinstance(piece, bytes) else piece.encode())

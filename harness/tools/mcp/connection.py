@@ -12,6 +12,7 @@ from harness.errors import ToolError, suggest
 from harness.tools.mcp.content import content_of
 from harness.tools.mcp.server import McpServer
 from harness.tools.mcp.transports import Http, Stdio
+from harness.tools.values import Parts
 from harness_telemetry.redaction import sentence
 
 MOST_PAGES = 200
@@ -35,7 +36,7 @@ class Connection:
         """Not `owner.cancel()`, which would break through the shield around the SDK's own clean-up."""
         self._scope.cancel()
 
-    async def call(self, name: str, only_reads: bool, arguments: dict[str, Any]) -> str:
+    async def call(self, name: str, only_reads: bool, arguments: dict[str, Any]) -> str | Parts:
         """The harness runs idempotent calls together, but one of them may write what the next one reads."""
         async with self._turn:
             if not only_reads:
