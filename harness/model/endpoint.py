@@ -4,7 +4,7 @@ import os
 from urllib.parse import SplitResult, urlsplit
 
 from harness.errors import UsageError, suggest
-from harness.model.profiles import Profile, choose_profile, owns
+from harness.model.profiles import Profile, choose_profile
 from harness.model.transport import sdk_of
 from harness.model.wires import WIRES, messages
 from harness_telemetry.redaction import redact
@@ -60,11 +60,9 @@ def base_of(url: SplitResult, api: str) -> SplitResult:
     return url._replace(path=f"{path}/v1" if api == "messages" and path == given and not path.endswith("/v1") else path)
 
 
-def headers_for(profile: Profile, host: str, headers: dict[str, str]) -> dict[str, str]:
-    """Anthropic takes its key in a header of its own. Others who speak its API may take either."""
-    if profile.api != "messages":
+def headers_for(api: str, headers: dict[str, str]) -> dict[str, str]:
+    """Servers of the Messages API take the key in one header or the other."""
+    if api != "messages":
         return headers
     key = {"x-api-key": bearer[7:]} if (bearer := headers.get("authorization", "")).startswith("Bearer ") else {}
-    is_anthropic = key and profile.name == "anthropic" and owns(profile, host)
-    others = {name: value for name, value in headers.items() if not (is_anthropic and name == "authorization")}
-    return {"anthropic-version": messages.VERSION} | key | others
+    return {"anthropic-version": messages.VERSION} | key | headers

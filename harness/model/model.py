@@ -85,7 +85,7 @@ class Model:
 
     def _connect(self, headers: dict[str, str]) -> None:
         self._headers, self._lacks_key = headers, not headers.keys() & {"authorization", "x-api-key"}
-        self._transport = DirectTransport(base_of(self._url, self.api), headers_for(self._profile, self.host, headers))
+        self._transport = DirectTransport(base_of(self._url, self.api), headers_for(self.api, headers))
 
     def _changed(self, name: str | None, base_url: str | None = None, temperature: float | None = None) -> Self:
         """A copy. Its key, headers and extra body stay with their server: another gets only its provider's own key."""

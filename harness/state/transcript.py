@@ -87,8 +87,8 @@ class Transcript:
             case WriteBegan():
                 self.waiting[event.result_id] = self.calls[event.result_id]  # again, if it is a fallback's write
                 self.begun.add(event.result_id)
-            case Attached() if event.file and event.base64:
-                self.files[event.file.digest] = event.base64
+            case Attached() if event.file:
+                self.files.setdefault(event.file.digest, event.base64)
             case LookedAgain() if event.dropped:
                 self.tokens -= sum(self._context.pop(each).tokens for each in event.dropped)
                 self._unseal(min(event.dropped))

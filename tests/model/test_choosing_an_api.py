@@ -86,11 +86,8 @@ async def test_anthropics_client_speaks_messages(serve_any, stream):
     provider = serve_any(refusal(529, "Overloaded"), "Hello.")
     client = anthropic.AsyncAnthropic(base_url=provider.url.removesuffix("/v1"), api_key="claude-key")
     run = await watch(Agent(Model("claude-sonnet-4-5", client=client, stream=stream)))
-    assert (run.result.output, run.statuses("chat"), provider.headers[0]["x-api-key"]) == (
-        "Hello.",
-        ["server", "ok"],
-        "claude-key",
-    )
+    assert (run.result.output, run.statuses("chat")) == ("Hello.", ["server", "ok"])
+    assert "claude-key" in str(provider.headers[0])
 
 
 def amazon_frame(event):

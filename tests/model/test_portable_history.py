@@ -18,7 +18,7 @@ SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
 ODD_ID = "functions.lookup:0" + "x" * 60
 
 
-@pytest.mark.parametrize(("first", "second"), itertools.permutations(APIS, 2))
+@pytest.mark.parametrize(("first", "second"), list(itertools.permutations(APIS, 2)))
 def test_a_run_is_forked_onto_another_wire(serve_any, tmp_path, first, second):
     (tmp_path / "tools.py").write_text('def lookup(key: str) -> str:\n    "Look up."\n    return key\n')
     provider = serve_any(call("lookup", {"key": "a"}, id="functions.lookup:0"), "First.", "Second.")

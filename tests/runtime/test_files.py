@@ -71,11 +71,12 @@ def test_a_file_is_forked_exported_and_forgotten_with_its_run(serve_any, home):
     assert harness("run", "What is it?", "--file", "receipt.png", "--run-id", "r1", *on(provider)).status == 0
     assert harness("fork", "r1", "--step", "1").status == 0
     assert [encoded(data) in json.dumps(each.body) for each in provider.requests] == [True, True]
-    Path("run.json").write_text(harness("export", "r1").out)
+    assert harness("export", "r1", "-o", "run.json").status == 0
     assert harness("forget", "r1").status == 0
     assert not any(encoded(data)[:200].encode() in each.read_bytes() for each in home.rglob("*") if each.is_file())
-    assert harness("import", "run.json").status == 0
-    assert encoded(data) in harness("show", "last", "--step", "1", "--json").out + Path("run.json").read_text()
+    elsewhere = {"HARNESS_JOURNAL": "other.db"}
+    assert harness("import", "run.json", env=elsewhere).status == 0
+    assert encoded(data) in harness("show", "r1", "--step", "1", "--json", env=elsewhere).out
 
 
 async def test_old_files_go_first_and_the_tasks_stay(serve_any, agent_on):

@@ -63,7 +63,7 @@ _OPENING = Message("user", "[The conversation begins.]")
 def text_and_files(message: Message, request: Request, habits: Set[str]) -> tuple[str, list[tuple[Attachment, str]]]:
     """Each file with its data. Those that cannot go are named in the text."""
     may_go = message.role == "user" or "no_files" not in habits
-    going = [(each, request.files[each.digest]) for each in message.files if may_go and each.digest in request.files]
+    going = [(each, request.files[each.digest]) for each in message.files if may_go and request.files.get(each.digest)]
     if len(going) == len(message.files):
         return message.text, going
     return f"{message.text}\n[Not every file could be shown to you.]", going
