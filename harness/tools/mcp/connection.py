@@ -43,7 +43,7 @@ class Connection:
                 return await self._call(name, arguments, " The call may have taken effect.")
         return await self._call(name, arguments, "")
 
-    async def _call(self, name: str, arguments: dict[str, Any], doubt: str) -> str:
+    async def _call(self, name: str, arguments: dict[str, Any], doubt: str) -> str | Parts:
         lost = f"The connection to the MCP server {self.server.name} is lost."
         if not self._client:
             raise ConnectionError(lost)
