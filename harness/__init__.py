@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.agent import Agent
+    from harness.analysis.runs import find_runs
     from harness.attachments import File
     from harness.control.graders import RunView
     from harness.errors import ToolError, UsageError
     from harness.evals.scores import score
+    from harness.hooks import HookCall
     from harness.model.model import Model
     from harness.model.prices import Prices
     from harness.result import Pending, Result
@@ -22,12 +24,15 @@ if TYPE_CHECKING:
     from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 __all__ = [
-    "Agent", "Blame", "File", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices", "Reason", "Result",
-    "RunView", "Tool", "ToolContext", "ToolError", "Usage", "UsageError", "Variant", "score", "setup_telemetry", "tool",
+    "Agent", "Blame", "File", "HookCall", "JournalError", "McpServer", "Model", "Outcome", "Pending", "Prices",
+    "Reason", "Result", "RunView", "Tool", "ToolContext", "ToolError", "Usage", "UsageError", "Variant", "find_runs",
+    "score", "setup_telemetry", "tool",
 ]  # fmt: skip
 
 _HOMES = {
     "harness.agent": ("Agent",),
+    "harness.analysis.runs": ("find_runs",),
+    "harness.hooks": ("HookCall",),
     "harness.attachments": ("File",),
     "harness.control.graders": ("RunView",),
     "harness.errors": ("ToolError", "UsageError"),

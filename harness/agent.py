@@ -5,19 +5,23 @@ import os
 import re
 import warnings
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from harness.attachments import Files
 from harness.control.functions import function_grader
-from harness.control.graders import Grader
+from harness.control.graders import Grader, RunView
 from harness.control.output_type import OutputType
 from harness.errors import ToolError, UsageError
+from harness.hooks import Hook, checked_hook
 from harness.model.model import Model
 from harness.result import Result
 from harness.runtime.approve import decide
 from harness.runtime.config import AgentConfig
+from harness.runtime.handoffs import transfer_tool
 from harness.runtime.history import History
+from harness.runtime.instructions import Instructions
 from harness.runtime.job import Tags, new_job
 from harness.runtime.resume import resume, stored_row
 from harness.runtime.router import Router, VariantName, weights_of
@@ -48,6 +52,7 @@ class RunOptions(ResumeOptions, total=False):
     conversation: str | None
     history: History | None
     files: Files | None
+    private: bool
 
 
 class Agent:
@@ -57,12 +62,13 @@ class Agent:
     model: Model
     variant: Variant
     tools: tuple[Tool, ...]
+    handoffs: Sequence["Agent"]
 
     def __init__(
         self,
         model: Model,
         *,
-        instructions: str = "",
+        instructions: str | Callable[[RunView[Any]], str | Awaitable[str]] = "",
         constraints: Iterable[str] = (),
         tools: Iterable[Callable[..., Any]] = (),
         mcp_servers: McpServers = (),
@@ -71,6 +77,9 @@ class Agent:
         name: str = "agent",
         output_type: Any = None,
         checks: Iterable[Callable[..., Any]] = (),
+        guards: Iterable[Callable[..., Any]] = (),
+        handoffs: Iterable["Agent"] = (),
+        hooks: Iterable[Hook] = (),
         fallback_model: Model | None = None,
         tracer_provider: TracerProvider | None = None,
         registry: CollectorRegistry | None = None,
@@ -82,8 +91,8 @@ class Agent:
             raise UsageError(
                 f"An agent's name is 1 to 100 letters, digits, spaces or any of _ . : + / = -, not {name!r}."
             )
-        if not isinstance(instructions, str):
-            raise UsageError("An agent's instructions must be text.")
+        text, writer = (instructions, None) if isinstance(instructions, str) else ("", Instructions(instructions))
+        guards, hooks, handoffs = _listed(guards), tuple(map(checked_hook, _listed(hooks))), _others(name, handoffs)
         weights, offered = weights_of(variant), tuple(map(tool, _listed(tools)))
         constraints, checks, servers = _listed(constraints), _listed(checks), servers_of(mcp_servers or ())
         output = None if output_type in (None, str) else OutputType(output_type)
@@ -92,15 +101,22 @@ class Agent:
             model,
             next(iter(weights)),
             Sinks(tracer_provider, registry, os.fspath(journal) if journal else None),
-            clean("\n\n".join(filter(None, [instructions, output.instruction if output else ""]))),
+            clean("\n\n".join(filter(None, [text, output.instruction if output else ""]))),
             tuple(clean(str(each)) for each in constraints),
-            by_name(offered),
+            by_name((*offered, *(transfer_tool(each.name, _first_config(each).instructions) for each in handoffs))),
             (*([output.grader] if output else []), *(_check(each, output) for each in checks)),
             output,
             fallback_model,
             servers,
+            instructions_of=writer,
+            guards=tuple(
+                function_grader(each, "guard", lambda task: task.answer, lambda task: task.run) for each in guards
+            ),
+            hooks=hooks,
+            handoffs={each.name: partial(_first_config, each) for each in handoffs},
         )
-        self._router = Router(config, weights, rollback)
+        self.handoffs = handoffs
+        self._router: Router = Router(config, weights, rollback)
         self.name, self.model, self.variant, self.tools = name, model, config.variant, offered
         self._arguments: dict[str, Any] = {"name": name, "model": model, "variant": weights, "tools": offered}
         self._arguments |= {"instructions": instructions, "constraints": constraints, "output_type": output_type}
@@ -111,12 +127,17 @@ class Agent:
             "rollback": rollback,
         }
         self._arguments |= {"tracer_provider": tracer_provider, "registry": registry, "journal": journal}
+        # Only those in use, since a subclass's constructor may not take them.
+        self._arguments |= {
+            key: each for key, each in {"guards": guards, "hooks": hooks, "handoffs": handoffs}.items() if each
+        }
 
     if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute
 
         def __setattr__(self, name: str, value: Any) -> None:
             arguments = vars(self).get("_arguments", {})
-            if name in arguments and name in Agent.__annotations__:  # later runs use it
+            is_part = name in arguments or (arguments and name == "handoffs" and _are_agents(value))
+            if is_part and name in Agent.__annotations__:  # later runs use it
                 changed = Agent(**_changed(arguments, {name: value, "journal": self._router.first.sinks.location}))
                 self._router, self._arguments, value = changed._router, changed._arguments, getattr(changed, name)
             elif name in arguments and type(self) is Agent:  # a subclass may have its own use for the name
@@ -186,6 +207,22 @@ class Agent:
 def router_of(agent: Agent) -> Router:
     """The one door from an agent to the runtime. It is no attribute, so that users do not come to rely on it."""
     return agent._router
+
+
+def _first_config(agent: Agent) -> AgentConfig:
+    return agent._router.first
+
+
+def _are_agents(given: Any) -> bool:
+    return all(isinstance(each, Agent) for each in _listed(given))
+
+
+def _others(name: str, given: Iterable[Agent]) -> tuple[Agent, ...]:
+    if not _are_agents(others := _listed(given)):
+        raise UsageError("Each of an agent's handoffs must be an Agent.")
+    if len({name, *(each.name for each in others)}) <= len(others):
+        raise UsageError("Agents that hand off to one another need names of their own: give each a name.")
+    return others
 
 
 def _changed(arguments: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from harness.state import State
+from harness.state.dialogue import dialogue
+from harness.state.transcript import Transcript
 from harness.state.usage import Usage
 from harness_telemetry.events import Ended
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
@@ -39,12 +41,28 @@ class Result:
     seconds: float
     usage: Usage
     pending: tuple[Pending, ...] = ()
+    agent: str = ""  # the one that had the task at the end
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """All turns so far, which `run` takes as its `history`. A result from the queue has none."""
+        transcript = vars(self).get("_transcript")
+        return dialogue(transcript) if transcript else []
+
+    def _with(self, transcript: Transcript) -> Self:
+        """It is no field, so that results still compare, print and convert as plain data."""
+        vars(self)["_transcript"] = transcript
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_transcript"}
 
     @classmethod
     def of(cls, run_id: str, trace_id: str, ended: Ended) -> Self:
         usage = Usage(**{name: getattr(ended, name) for name in Usage.__slots__})
         verdict = Outcome(ended.outcome), Reason(ended.reason), Blame(ended.blame)
-        return cls(ended.output or "", *verdict, ended.cause, run_id, trace_id, ended.steps, ended.seconds, usage)
+        spent, agent = (ended.steps, ended.seconds, usage), ended.handed_to or ended.agent
+        return cls(ended.output or "", *verdict, ended.cause, run_id, trace_id, *spent, agent=agent)
 
     @classmethod
     def of_dict(cls, fields: dict[str, Any]) -> Self:
@@ -57,4 +75,4 @@ class Result:
         from pydantic_core import to_jsonable_python
 
         usage = asdict(self.usage) | {"total_tokens": self.usage.total_tokens}
-        return dict(to_jsonable_python(vars(self) | {"usage": usage}, fallback=str))
+        return dict(to_jsonable_python(self.__getstate__() | {"usage": usage}, fallback=str))

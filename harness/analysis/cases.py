@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from harness.model.wires.chat import wire_message
-from harness_telemetry.events import Proved, Started, Terminated, ToolCalled
+from harness.state import State
+from harness.state.dialogue import dialogue
+from harness_telemetry.events import Event, Proved, Started, Terminated, ToolCalled
 from harness_telemetry.journal import Journal, RunFilter, RunRow
 from harness_telemetry.journal.peers import scored_wrong
-from harness_telemetry.messages import Message
 from harness_telemetry.vocabulary import Blame, Outcome
 
 
@@ -49,12 +49,13 @@ def suite_rows(journal: Journal, groups: Iterable[tuple[Cause, list[RunRow]]]) -
         for run in runs:
             starts = (each for each in journal.events(run.run_id) if isinstance(each, Started) and each.messages)
             if start := next(starts, None):
-                task = _task_of(start)
+                task = _task_of(start, journal.inheritance(run))
                 rows.setdefault(str(task), {**(start.case or {}), "id": run.run_id, "task": task, "cause": cause.rule})
     return list(rows.values())
 
 
-def _task_of(start: Started) -> str | list[dict[str, Any]]:
-    system = [Message("system", start.instructions)] if start.own_instructions else []
-    before = [*system, *start.history]
-    return list(map(wire_message, [*before, *start.messages])) if before else start.messages[0].text
+def _task_of(start: Started, inherited: list[Event]) -> str | list[dict[str, Any]]:
+    """With the turns before it. Instructions that a function wrote are left out, or no other could be tried."""
+    system = [{"role": "system", "content": start.instructions}] * (start.own_instructions and not start.instructed_by)
+    messages = [*system, *dialogue(State.of([*inherited, start]).transcript)]
+    return messages if len(messages) > 1 else start.messages[0].text

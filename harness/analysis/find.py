@@ -1,5 +1,6 @@
 """Finds the journal, and runs in it, from what a person typed."""
 
+import os
 import re
 import time
 from datetime import datetime
@@ -9,6 +10,7 @@ from harness.analysis.stored_run import StoredRun
 from harness.errors import UsageError
 from harness_telemetry.events import Event
 from harness_telemetry.journal import OFF, Journal, connect, locate
+from harness_telemetry.journal.words import MOST_WORDS, words_in
 from harness_telemetry.redaction import clean
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -29,9 +31,16 @@ def parse_time(flag: str, value: str | None) -> int | None:
     return min(max(int(seconds * 1e9), 0), _LATEST)
 
 
-def existing_journal() -> Journal | None:
+def words_to_find(text: str | None) -> set[str]:
+    words = words_in(text or "")
+    if len(words) > MOST_WORDS or ((text or "").strip() and not words):
+        raise UsageError(f"A search takes from 1 to {MOST_WORDS} words, of letters or digits.")
+    return words
+
+
+def existing_journal(given: str | os.PathLike[str] | None = None) -> Journal | None:
     """Reading never creates a journal."""
-    location = locate()
+    location = locate(os.fspath(given) if given else None)
     if location == OFF:
         raise UsageError("HARNESS_JOURNAL is 'off', so there are no runs to read.")
     return connect(location) if "://" in location or Path(location).exists() else None

@@ -91,6 +91,8 @@ async def fork(
     messages = tuple(_with_text(editable[number], text, counter) for number, text in texts.items())
     edit = Edited(messages=messages, edited=tuple(texts), reopened=tuple(redo)) if texts or redo else None
     job = replace(job_of(run_id, state), origin="fork", conversation="", **hooks)
+    if state.first_start.instructed_by and not config.instructions_of and config.instructions:
+        job.history = ()  # a flag or a variant has given other instructions
     job.task = texts.get(state.transcript.task.id, job.task)
     config.graded(job.case)
     row = structs.replace(row_of(config, job), parent_run=point.run.run_id, parent_seq=point.seq)

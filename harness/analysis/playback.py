@@ -34,9 +34,9 @@ class Halt(asyncio.CancelledError):
 class Playback:
     """What one segment of a run recorded."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[Event], ended: Ended | None = None) -> None:
         self.events = events
-        self.ended = next((each for each in events if isinstance(each, Ended)), None)
+        self.ended = ended or next((each for each in events if isinstance(each, Ended)), None)
         self.results = {(each.result_id, each.tool): each for each in events if isinstance(each, ToolCalled)}
 
     def interruption(self) -> BaseException:
@@ -60,9 +60,13 @@ class Playback:
     def graders(self) -> tuple[Grader, ...]:
         verdicts: dict[tuple[str, str], deque[Checked]] = {}
         for each in self.events:
-            if isinstance(each, Checked) and each.source not in ("score", "require_tool"):
+            if isinstance(each, Checked) and each.source not in ("score", "require_tool", "guard"):
                 verdicts.setdefault((each.source, each.check), deque()).append(each)
         return tuple(self._grader(*named, left) for named, left in verdicts.items())
+
+    def guards(self, passed_before: int) -> tuple[Grader, ...]:
+        asked = [each for each in self.events if isinstance(each, Checked) and each.source == "guard"]
+        return tuple(self._grader("guard", each.check, deque([each])) for each in asked[:1] * passed_before + asked)
 
     def _grader(self, source: str, name: str, left: deque[Checked]) -> Grader:
         async def grade(submission: Submission) -> Verdict:
@@ -116,7 +120,7 @@ class PlaybackCounter(Counter):
     def __init__(self, events: Iterable[Event]) -> None:
         super().__init__("recorded", ESTIMATE.text)
         self._known: dict[Any, int] = {}
-        for event in events:
+        for event in (each.start if isinstance(each, kinds.HandedOff) and each.start else each for each in events):
             messages = list(event.messages)
             if isinstance(event, ModelCalled):
                 messages += filter(None, (*event.prompt, event.reply))

@@ -2,9 +2,10 @@
 
 import difflib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
 
 from harness.analysis.playback import Halt, Playback, PlaybackCounter, PlaybackModel
@@ -19,7 +20,7 @@ from harness.runtime.runner import run_job
 from harness.runtime.start import StartingPoint
 from harness.state import State
 from harness.variant import INSTRUCTIONS_DIGEST, PARTS, Variant, recorded_as
-from harness_telemetry.events import Edited, Event, FellBack, ModelCalled, Started
+from harness_telemetry.events import Edited, Event, FellBack, HandedOff, ModelCalled, Started
 from harness_telemetry.journal import RunRow
 from harness_telemetry.messages import Message, ToolSpec
 from harness_telemetry.redaction import REDACTED
@@ -54,7 +55,8 @@ class _Segment:
     def __init__(self, before: Sequence[Event], events: Sequence[Event]) -> None:
         assert isinstance(events[0], Started)
         self._before, self._start, self._playback = before, events[0], Playback(events)
-        self._requests = _requests(State.of(before), events)
+        state = State.of(before)
+        self._passed_guards, self._requests = state.progress.passed_guards, _requests(state, events)
         self._next = next(self._requests, None)
         self._found: Divergence | None = None
         self._alike: set[tuple[Message, Message]] = set()
@@ -84,9 +86,7 @@ class _Segment:
         return None
 
     def _config(self, row: RunRow, variant: Variant | None) -> AgentConfig:
-        start, playback = self._start, self._playback
-        other = next((each for each in playback.events if isinstance(each, FellBack) and each.target == "model"), None)
-        fallback = PlaybackModel(other.substitute, other.window, other.max_tokens, self._answer) if other else None
+        start = self._start
         recorded = start.policy or {}
         knobs = {name: value for name, value in recorded.items() if name not in (*PARTS, INSTRUCTIONS_DIGEST)}
         policy = (variant or recorded_as(knobs)).replace(
@@ -97,8 +97,19 @@ class _Segment:
             policy = policy.replace(instructions=None)
         if policy.policy.get("tools") == recorded.get("tools"):
             policy = policy.replace(tools=None)
+        return self._agent(row.agent, start, policy, 0).under(policy)
+
+    def _agent(self, name: str, start: Started, policy: Variant, first: int) -> AgentConfig:
+        """From the event at `first` until it hands the task on."""
+        events = self._playback.events
+        last = next((at for at in range(first, len(events)) if isinstance(events[at], HandedOff)), len(events))
+        playback, handed = Playback(events[first:last], self._playback.ended), next(iter(events[last:]), None)
+        other = next((each for each in playback.events if isinstance(each, FellBack) and each.target == "model"), None)
+        handoffs: dict[str, Callable[[], AgentConfig]] = {each.handoff: _halt for each in start.tools if each.handoff}
+        if isinstance(handed, HandedOff) and handed.start:
+            handoffs[handed.target] = partial(self._agent, handed.target, handed.start, policy, last + 1)
         return AgentConfig(
-            row.agent,
+            name,
             PlaybackModel(start.model, start.window, start.max_tokens, self._answer),
             policy,
             Sinks.silent(),
@@ -106,8 +117,13 @@ class _Segment:
             start.constraints,
             playback.tools(start.tools),
             playback.graders(),
-            fallback_model=fallback,
-        ).under(policy)
+            fallback_model=PlaybackModel(other.substitute, other.window, other.max_tokens, self._answer)
+            if other
+            else None,
+            guards=playback.guards(0 if start.has_task else self._passed_guards),
+            handoffs=handoffs,
+            is_playback=True,
+        )
 
     def _answer(self, request: Request) -> Reply:
         past, ended = self._next, self._playback.ended
@@ -134,6 +150,10 @@ class _Segment:
         return all(wire_message(then) == wire_message(now) and then.files == now.files for then, now in new)
 
 
+def _halt() -> AgentConfig:
+    raise Halt
+
+
 def _unrecorded_part(variant: Variant, start: Started, asked: ModelCalled) -> str:
     policy, offered = start.policy or {}, {each.name for each in start.tools}
     differs = {
@@ -148,7 +168,7 @@ def _unrecorded_part(variant: Variant, start: Started, asked: ModelCalled) -> st
 def _requests(state: State, events: Sequence[Event]) -> Iterator[PastRequest]:
     for event in events:
         if isinstance(event, ModelCalled) and not event.is_judging:  # a judge's verdict is replayed as any check's
-            yield request_of(event, state)
+            yield request_of(event, state, with_hooks=False)
         state.fold(event)
 
 

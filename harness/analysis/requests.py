@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
+from harness.model.hooked import rewritten
 from harness.model.profiles import Profile
 from harness.model.request import Request
 from harness.model.wires import WIRES
@@ -31,9 +32,10 @@ class PastRequest(NamedTuple):
         return dict(json.loads(WIRES[event.api].encode(request, self.settings(), profile)))
 
 
-def request_of(event: ModelCalled, before: State) -> PastRequest:
+def request_of(event: ModelCalled, before: State, with_hooks: bool = True) -> PastRequest:
     """`before` has folded every earlier event, and not yet this one."""
     transcript = before.transcript
     messages = list(event.prompt) if event.standalone else transcript.request(event.prompt)
+    messages = rewritten(messages, before.rewritten) if event.hooked and with_hooks else messages
     tools, idle = (transcript.tools, ()) if event.offers_tools else ((), () if event.standalone else transcript.tools)
     return PastRequest(event, messages, tools, idle, transcript.files)

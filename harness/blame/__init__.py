@@ -30,6 +30,13 @@ def diagnose(state: State, reason: Reason) -> Diagnosis:
     run.culprit = culprit_in(run)
     for rule in RULES:
         if reason in rule.reasons and (found := rule.find(run)):
+            if rule.blame == Blame.TOOL and (hook := getattr(found.evidence, "hook", "")):
+                run.doubt(
+                    found._replace(says=f"{found.says}, after the hook {hook} had changed that call"),
+                    Blame.TOOL,
+                    Blame.HARNESS,
+                )
+                break
             if rule.blame == Blame.UNKNOWN:
                 break
             return Diagnosis(rule.blame, rule.name, *_told(state, reason, found.says), state.seq_of(found.evidence))
@@ -45,6 +52,7 @@ def diagnose(state: State, reason: Reason) -> Diagnosis:
 
 def _told(state: State, reason: Reason, why: str) -> tuple[str, str]:
     words = ": ".join(filter(None, [_what_happened(state, reason), why]))
+    words = f"after the hand-off to {state.holder}, {words}" if state.start is not state.first_start else words
     words = f"{words[:1].upper()}{words[1:]}."
     return sentence(with_content(words), LONGEST_CAUSE), sentence(without_content(words), LONGEST_CAUSE)
 

@@ -32,6 +32,21 @@ def _request_failed(says: str, *statuses: str) -> Finder:
     return find
 
 
+def _crashed_without_deps(run: Inquiry) -> Finding | None:
+    crashes = (each for each in run.state.progress.faults.values() if "'NoneType' object" in each.messages[0].text)
+    if run.state.start.lacks_deps and (crash := next(crashes, None)):
+        return Finding(f"{crash.tool} crashed because this run was given no deps", crash)
+    return None
+
+
+def _hooked_call(run: Inquiry) -> Finding | None:
+    """What the model read then is not what the tool gave for the model's own request."""
+    if run.culprit and (event := run.culprit.event).hook:
+        did = "refused" if event.status == "denied" else "changed"
+        return Finding(f"the hook {event.hook} {did} a call of {event.tool} that the run needed", event)
+    return None
+
+
 def _reply_ended(says: str, *finish_reasons: str, by_our_limit: bool = False) -> Finder:
     def find(run: Inquiry) -> Finding | None:
         asked = (
@@ -109,6 +124,8 @@ RULES = (
          _reply_ended("max_tokens of {:,} cut the reply off", *CAPPED, by_our_limit=True), HARNESS),
     Rule("unusable_reply", FAILED, _request_failed("the model gave no usable reply", *UNUSABLE), MODEL),
     Rule("cut_off", REPLIED, _reply_ended("the provider cut the reply off", *CAPPED, "content_filter"), MODEL),
+    Rule("missing_deps", ANY, _crashed_without_deps, HARNESS),
+    Rule("hook_changed_it", ANY, _hooked_call, HARNESS),
     Rule("outage_used_the_time", TIMEOUT, limits.outage, SYSTEM),
     Rule("slow_provider", TIMEOUT, limits.slow_provider, SYSTEM),
     Rule("deadline_too_short", TIMEOUT, partial(limits.slow_tool, is_expected=True), HARNESS),

@@ -1,6 +1,7 @@
 """Builds an agent from settings, or as a recorded run had it."""
 
 import inspect
+import json
 import logging
 import os
 from collections.abc import Callable
@@ -13,11 +14,13 @@ from harness.agent import Agent, router_of
 from harness.analysis.stored_run import StoredRun
 from harness.cli.judges import judge_model
 from harness.cli.settings import Settings
+from harness.cli.terminal import complain
 from harness.errors import UsageError
 from harness.importing import load_attribute, load_module
 from harness.model.model import Model, changed
 from harness.model.profiles import choose_profile, owns
 from harness.runtime.config import AgentConfig
+from harness.runtime.job import job_of
 from harness.tools.declare import Tool
 from harness.variant import INSTRUCTIONS_DIGEST, Variant
 from harness_telemetry import journal as journals
@@ -112,7 +115,7 @@ def load_agent(reference: str) -> Agent:
 
 def rebuild(stored: StoredRun, settings: Settings) -> tuple[AgentConfig, dict[str, Any]]:
     """The agent, with the changes that flags ask for, and the settings to record with it."""
-    start = stored.state.start
+    start = stored.state.first_start
     if start.launch and "agent" not in settings.flags:
         launch = start.launch | Settings(**settings.flags).launch() | {"folder": start.launch["folder"]}
         _move_to(Path(launch["folder"]))
@@ -133,7 +136,7 @@ def rebuild(stored: StoredRun, settings: Settings) -> tuple[AgentConfig, dict[st
 
 
 def _as_recorded(stored: StoredRun, agent: Agent, source: Settings, flags: dict[str, Any]) -> AgentConfig:
-    start, router = stored.state.start, router_of(agent)
+    start, router = stored.state.first_start, router_of(agent)
     config, variant = router.first.own, agent.variant
     if start.policy and not source.variant:
         namesake = next((each for each in router.weights if each.name == stored.row.variant), variant)
@@ -156,3 +159,25 @@ def _move_to(folder: Path) -> None:
     os.environ["HARNESS_JOURNAL"], os.environ["HARNESS_HOME"] = journals.locate(), str(journals.home())
     if folder.is_dir():
         os.chdir(folder)
+
+
+def load_deps(given: str | None) -> Any:
+    if given is None:
+        return None
+    try:
+        return json.loads(given)
+    except (ValueError, RecursionError):
+        if given.lstrip().startswith(("{", "[")):
+            raise UsageError("--deps is not valid JSON.") from None
+    return load_attribute(given)
+
+
+def deps_for(stored: StoredRun, given: str | None, is_required: bool = False) -> dict[str, Any]:
+    """As arguments of a fork or a resumption. The journal never holds them, since they may hold a key or a client."""
+    start = stored.state.first_start
+    if given is None and start.has_deps and job_of("", stored.state).deps is None:
+        words = f"Run {stored.row.run_id} had deps, which are not stored. Give them with --deps."
+        if is_required:
+            raise UsageError(words)
+        complain(f"Warning: {words}")
+    return {} if given is None else {"deps": load_deps(given)}

@@ -17,6 +17,8 @@ Debug = Annotated[bool, Option("--debug", help="Print each step's exact request,
 AllowWrites = Annotated[bool, Option("--allow-writes", help="Let forks run write tools, even ones that ran before.")]
 JudgeModel = Annotated[str | None, Option(metavar="NAME", help="The judge's model, if not the agent's own.")]
 JudgeBaseUrl = Annotated[str | None, Option(metavar="URL", help="The judge's endpoint, if not the agent's own.")]
+Deps = Annotated[str | None, Option(metavar="JSON|MODULE:ATTR", help="The run's deps; also FILE.py:ATTR.")]
+Private = Annotated[bool, Option("--private", help="Bind the conversation to its --user.")]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
 
 _TOOLS = "Tools to offer. Repeatable. Built in: calculator, files, files:DIR, write_file, write_file:DIR, http:HOST."

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 OUTCOME_STYLES = {"success": "green", "partial": "yellow", "ungraded": "yellow", "failure": "red", "interrupted": "red"}
+OUTCOME_STYLES["refused"] = "yellow"
 UNWRAPPED = 10_000  # columns, so that a pipe gets whole lines
 
 # Control characters but tab and line feed, and the overrides that reorder what a line seems to say.

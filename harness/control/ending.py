@@ -39,6 +39,15 @@ def ungraded(error: Checked, answer: str) -> Ending:
     )
 
 
+def model_failed(state: State) -> Ending:
+    failure, refusal = state.progress.model_failure, state.progress.hook_refusal
+    if not (failure and failure.status == "hook_refused"):
+        return blamed(state, Outcome.FAILURE, Reason.MODEL_ERROR, None)
+    reason = refusal.detail if refusal else ""
+    detail = sentence(f"{failure.note.rstrip('.')}: {reason}") if reason else ""
+    return Ending(Outcome.REFUSED, Reason.HOOK, cause=failure.note, evidence=failure.seq, output=reason, detail=detail)
+
+
 def paused(tools: list[str]) -> Ending:
     cause = sentence(f"The run waits for approval of {', '.join(dict.fromkeys(tools))}.")
     return Ending(Outcome.PAUSED, Reason.APPROVAL, cause=cause)

@@ -41,7 +41,9 @@ def function_grader(function: Callable[..., Any], source: str, *offered: Callabl
         if returned is None:
             return Verdict("error", f"It did not finish in {GRADER_SECONDS} s.")
         if returned.crash is not None:
-            return _of_exception(returned.crash)
+            # A guard parses no answer, so its ValueError is a crash.
+            says_no = source != "guard" or isinstance(returned.crash, AssertionError | ToolError)
+            return _of_exception(returned.crash) if says_no else _crashed(returned.crash)
         if isinstance(returned.value, re.Match) or (returned.value is None and _returns_a_match(function)):
             mistake = "returns a regex's match. No match is None, which passes, so it can never fail"
             warnings.warn(f"The check {name} {mistake}: wrap it in bool().", stacklevel=1)
@@ -120,6 +122,10 @@ def _of_exception(error: BaseException) -> Verdict:
     """These are how a check says no, and what `int(answer)` or `json.loads(answer)` raises. Any other is a crash."""
     if isinstance(error, AssertionError | ValueError | ToolError) or type(error) is Exception:
         return Verdict("fail", str(error) or f"The check raised {type(error).__name__}.")
+    return _crashed(error)
+
+
+def _crashed(error: BaseException) -> Verdict:
     return Verdict("error", f"{type(error).__name__}: {error}".removesuffix(": "))
 
 

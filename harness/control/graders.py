@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Generic, Literal, NamedTuple, Self
 
 from harness.state import State
 from harness.state.json_text import parsed
+from harness.state.progress import Step
 from harness.state.suite_row import values_of
+from harness.tools.context import Deps
 from harness_telemetry.lazy import lazy
 
 
@@ -18,14 +20,22 @@ class CallView:
     status: str
 
 
+def calls_of(step: Step, state: State) -> list[CallView]:
+    calls, history = state.transcript.calls, state.transcript.history
+    return [
+        CallView(calls[number].name, parsed(calls[number].arguments, {}), history[number].text, called.status)
+        for number, called in sorted(step.results.items())
+    ]
+
+
 @dataclass(frozen=True)
-class RunView:
-    """What a grader may know of a run besides its answer. Only the calls for this task count, in a conversation too."""
+class RunView(Generic[Deps]):
+    """What a grader, a guard or a function for instructions may know of a run. Only the calls for this task count."""
 
     run_id: str
     user: str
     task: str
-    deps: Any
+    deps: Deps
     row: dict[str, Any]  # of the suite, if the run is of one, with numbers as numbers
     _state: State = field(repr=False)
 
@@ -36,14 +46,7 @@ class RunView:
 
     @lazy
     def calls(self) -> list[CallView]:
-        transcript, views = self._state.transcript, []
-        for step in self._state.progress.steps:
-            for number, called in sorted(step.results.items()):
-                call = transcript.calls[number]
-                views.append(
-                    CallView(call.name, parsed(call.arguments, {}), transcript.history[number].text, called.status)
-                )
-        return views
+        return [each for step in self._state.progress.steps for each in calls_of(step, self._state)]
 
     @property
     def _schemas(self) -> dict[str, dict[str, Any]]:
@@ -72,7 +75,7 @@ PASS = Verdict("pass")
 
 @dataclass(frozen=True)
 class Grader:
-    source: str  # require_tool, output_type, check or grade
+    source: str  # require_tool, output_type, check, grade or guard
     name: str
     grade: Callable[[Submission], Awaitable[Verdict]]
     function: Callable[..., Any] | None = None  # the user's own

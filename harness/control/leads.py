@@ -28,7 +28,9 @@ def lead(state: State, wrong: str) -> str:
     if results and (values := _unused(results[-1], state)):
         return f"Use {' or '.join(values)}{instead}."
     tried = {each.name for each in transcript.calls.values()}
-    untried = [each.name for each in state.start.tools if each.idempotent and each.name not in tried]
+    untried = [
+        each.name for each in state.start.tools if each.idempotent and not each.handoff and each.name not in tried
+    ]
     if 0 < len(untried) <= MOST_TOOLS:
         return f"Use {'another tool' if tried else 'a tool'}: {' or '.join(untried)}."
     return "Use only values from the task or from a result."
@@ -46,7 +48,7 @@ def unfinished(state: State) -> str:
     reads = [
         each.name
         for each in state.start.tools
-        if each.idempotent and each.name not in succeeded and tools[each.name] & lacking
+        if each.idempotent and not each.handoff and each.name not in succeeded and tools[each.name] & lacking
     ]
     is_plainly_lacking = lacking & words_of(" ".join(_ASKED_FOR.findall(state.transcript.task.text)))
     fits = list(_fitting_calls(results[-1], state))

@@ -85,10 +85,16 @@ def _of_the_harness(event: Event) -> str:
         case events.Reflected():
             words = _quote(event.messages[0].text.partition("\n")[2]) if event.messages else event.note
             return _line(event.title, [event.trigger], words)
-        case events.FellBack() | events.RolledBack() | events.Repaired() | events.LookedAgain():
+        case events.FellBack() | events.RolledBack() | events.Repaired() | events.LookedAgain() | events.HandedOff():
             return _line(event.title, [], event.note)
+        case events.Hooked():
+            return _line(f"hook {event.hook}", [event.target, event.action.replace("_", " ")], event.detail)
         case events.Checked():
-            return _line(f"check {event.check}", [event.status, "sent back" if event.messages else ""], event.detail)
+            return _line(
+                f"{'guard' if event.source == 'guard' else 'check'} {event.check}",
+                [event.status, "sent back" if event.messages else ""],
+                event.detail,
+            )
         case events.Proved():
             return _line(event.title, [event.status, count(event.forks, "fork")], event.note)
         case events.Edited():

@@ -121,9 +121,9 @@ class Report:
 def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repeats: int, link: Link) -> Report:
     """The first name is the baseline. With `repeats` of 0 the trials are live traffic, and unpaired."""
     errors = Counter(each.run.variant for each in trials if each.is_ungraded)
-    by_variant = {
-        name: [each for each in trials if each.run.variant == name and not each.is_ungraded] for name in names
-    }
+    refusals = Counter(each.run.variant for each in trials if each.run.outcome == "refused")
+    rated = [each for each in trials if not (each.is_ungraded or each.run.outcome == "refused")]
+    by_variant = {name: [each for each in rated if each.run.variant == name] for name in names}
     comparisons = _compare(by_variant, bool(repeats))
     if any(each.is_outage for each in trials):
         spared = {name: [each for each in own if not each.is_outage] for name, own in by_variant.items()}

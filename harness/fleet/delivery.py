@@ -10,12 +10,13 @@ from harness.control.ending import Ending
 from harness.fleet.workflow import Order
 from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
+from harness.runtime.deps import typed
 from harness.runtime.history import read_history
 from harness.runtime.job import Job
 from harness.runtime.resume import reopen, stored_result
 from harness.runtime.router import Router
 from harness.runtime.runner import run_job
-from harness.runtime.start import StartingPoint, claim, labelled, row_of, whole_lineage
+from harness.runtime.start import StartingPoint, claim, labelled, row_of, start_in_journal, whole_lineage
 from harness.state import State
 from harness_telemetry.events import Dequeued, Terminated
 from harness_telemetry.journal import Journal, RunRow, RunTaken
@@ -57,12 +58,25 @@ class Delivery:
 
     def _open(self) -> tuple[AgentConfig, Job, StartingPoint] | Result:
         order, journal = self.order, self.journal
-        job = Job(order.task, order.run_id, True, order.user, tuple(order.tags), case=order.case)
+        job = Job(
+            order.task,
+            order.run_id,
+            True,
+            order.user,
+            tuple(order.tags),
+            order.conversation,
+            order.private,
+            deps=order.deps,
+            case=order.case,
+        )
         job.history = read_history(order.history)
         config = self.router.route(job)
         config.graded(job.case)
+        typed(job.deps, config.deps_type)
         if not (row := journal.get(order.run_id)):
             row = structs.replace(row_of(config, job), queued=self.ticket)
+            if job.conversation:
+                return config, job, self._marked(start_in_journal(journal, row, job), "submit")
             return config, job, self._marked(StartingPoint(row.labels, reserve(journal, row), State()), "submit")
         # A worker that froze before it began must not wake up and take the run from its successor.
         if row.queued > self.ticket or (row.alive and not row.queued):
@@ -71,10 +85,11 @@ class Delivery:
             return result
         if not journal.has_begun(row.run_id):
             row = labelled(row, config)
-            start = StartingPoint(row.labels, take_over(journal, row, self.ticket), State())
+            start = StartingPoint(row.labels, take_over(journal, row, self.ticket), State.of(journal.inheritance(row)))
             return config, job, self._marked(start, "takeover")
         config = self.router.route_again(journal, row)
         job, start = reopen(config, journal, row, self.ticket)
+        job.deps = job.deps if order.deps is None else order.deps
         return config, job, self._marked(start, _CAUSES.get(row.outcome, "outage"))
 
     def _result_if_over(self, config: AgentConfig, row: RunRow) -> Result | None:

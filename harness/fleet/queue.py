@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
+from pydantic_core import to_jsonable_python
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
@@ -56,9 +57,23 @@ class TaskQueue:
         user: str | None = None,
         tags: Tags = (),
         history: History | None = None,
+        conversation: str | None = None,
+        private: bool = False,
+        deps: Any = None,
     ) -> str:
         """Returns the run's id. A task whose id was submitted before is not run again."""
-        order = order_of(new_job(task, run_id=run_id, user=user, tags=tags, history=history))
+        order = order_of(
+            new_job(
+                task,
+                run_id=run_id,
+                user=user,
+                tags=tags,
+                history=history,
+                conversation=conversation,
+                private=private,
+                deps=deps,
+            )
+        )
         await self.start(order)
         return order.run_id
 
@@ -78,13 +93,13 @@ class TaskQueue:
         with _explained(run_id):
             await self.client.get_workflow_handle(run_id).cancel()
 
-    async def resume(self, run_id: str) -> None:
+    async def resume(self, run_id: str, *, deps: Any = None) -> None:
         """Queue a paused run again, once its calls are decided."""
         handle, name = self.client.get_workflow_handle(run_id), self.name
         with suppress(RPCError, WorkflowFailureError):  # Temporal keeps a closed workflow only for a while
             name = (await handle.describe()).task_queue
             await handle.result()  # it may still be closing, and would then be taken for the new one
-        await TaskQueue(self.client, name).start(Order(run_id))
+        await TaskQueue(self.client, name).start(Order(run_id, deps=_as_json(deps)))
 
     async def start(self, order: Order) -> None:
         with submitting(order.run_id, self.name) as trace, _explained(order.run_id):
@@ -102,9 +117,17 @@ def order_of(job: Job) -> Order:
     order = Order(
         job.run_id, job.task, job.user, list(job.tags), job.case, history=list(map(wire_message, job.history))
     )
+    order.conversation, order.private, order.deps = job.conversation, job.private, _as_json(job.deps)
     if len(json.dumps(asdict(order))) > LARGEST_ORDER:
         raise UsageError(f"A queued task can be at most {LARGEST_ORDER:,} bytes as JSON. Let a tool read the rest.")
     return order
+
+
+def _as_json(deps: Any) -> Any:
+    try:
+        return to_jsonable_python(deps)
+    except ValueError as error:
+        raise UsageError(f"The deps of a queued run travel as JSON, and these cannot: {error}.") from None
 
 
 @contextmanager

@@ -27,6 +27,9 @@ class Order:
     trace: dict[str, str] = field(default_factory=dict)
     outages: int = 0
     history: list[dict[str, Any]] = field(default_factory=list)
+    conversation: str = ""
+    private: bool = False
+    deps: Any = None  # as JSON
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from harness.model.backoff import Backoff
 from harness.model.failures import ModelFailure
+from harness.model.hooked import ModelHooks
 from harness.model.keys import without_keys
 from harness.model.mend import mend, redirect
 from harness.model.model import Model
@@ -55,6 +56,7 @@ class ModelCaller:
     stream: bool
     on_text: Callable[[str], None] | None
     schema: dict[str, Any] | None = None  # of the answer
+    hooks: ModelHooks | None = None
     _encoded: dict[Any, Any] = field(default_factory=dict)
     _writes_at_length: bool = False
     _has_timed_out: bool = False
@@ -95,7 +97,7 @@ class ModelCaller:
     async def _attempt(self, request: Request, event: ModelCalled) -> Message:
         with self.recorder.scope(event):
             try:
-                reply = await self.model.send(request)
+                reply = await (self.hooks.send(self.model, request, event) if self.hooks else self.model.send(request))
                 try:
                     repair = self._mend(reply, request) if request.tools else None
                 finally:
@@ -197,7 +199,7 @@ class ModelCaller:
 def _reject_unusable(state: State, event: ModelCalled, reply: Message) -> None:
     # What a provider counts for a file is only guessed at.
     is_counted = not (state.transcript.files and any(each.files for each in state.transcript.context.values()))
-    if event.purpose in ("act", JUDGE) and is_counted and _was_truncated(event, state.window):
+    if event.purpose in ("act", JUDGE) and is_counted and not event.hooked and _was_truncated(event, state.window):
         sizes = f"{event.input_tokens:,} of about {event.estimated_tokens:,} tokens"
         failure = ModelFailure("overflow", f"The server silently cut the request: it read {sizes}.", 200)
         failure.reported_tokens = event.input_tokens

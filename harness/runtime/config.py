@@ -1,7 +1,7 @@
 """An agent's parts, checked and put together once for all its runs."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,10 +13,12 @@ from harness.control.judge import Rubric
 from harness.control.output_type import OutputType
 from harness.control.suite_graders import graders_of
 from harness.errors import UsageError
+from harness.hooks import Hook
 from harness.model.model import Model, changed
 from harness.model.tokens import Counter
 from harness.model.wires.chat import wire_tool
 from harness.runtime.fingerprint import digest
+from harness.runtime.instructions import Instructions
 from harness.state.suite_row import SuiteRow
 from harness.tools.declare import Tool
 from harness.tools.mcp.server import McpServer
@@ -46,6 +48,11 @@ class AgentConfig:
     wrap_tool: Callable[[Tool], Tool] | None = None  # for injected faults, and for forks that must not write
     judge: Model | None = None  # for a suite's rubrics, in place of the agent's own model
     displaced: dict[str, Any] = field(default_factory=dict)  # the agent's own parts, where the variant has others
+    instructions_of: Instructions | None = None  # which writes them for each run
+    guards: tuple[Grader, ...] = ()
+    hooks: tuple[Hook, ...] = ()
+    handoffs: Mapping[str, Callable[[], "AgentConfig"]] = field(default_factory=dict)  # late, so that circles can close
+    is_playback: bool = False
 
     @lazy
     def fingerprint(self) -> str:
@@ -53,7 +60,28 @@ class AgentConfig:
         if self.mcp_servers:
             return ""
         models, specs = filter(None, (self.model, self.fallback_model)), (each.spec for each in self.tools.values())
-        return self.variant.fingerprint + digest(self.instructions, self.constraints, models, specs)
+        instructions = self.instructions + (self.instructions_of.version if self.instructions_of else "")
+        return self.variant.fingerprint + digest(instructions, self.constraints, models, specs)
+
+    @lazy
+    def deps_type(self) -> Any:
+        """As the first tool to say declares it, here or in an agent that can be handed to."""
+        configs = [self] if self.is_playback else self._reachable()
+        return next((tool.deps_type for each in configs for tool in each.tools.values() if tool.deps_type), None)
+
+    def within_reach(self, name: str) -> "AgentConfig | None":
+        return (
+            self.handoffs[name]()
+            if name in self.handoffs
+            else next((e for e in self._reachable() if e.name == name), None)
+        )
+
+    def _reachable(self) -> list["AgentConfig"]:
+        found: list[AgentConfig] = [self]
+        for config in found:
+            names = {each.name for each in found}
+            found += [other() for name, other in config.handoffs.items() if name not in names]
+        return found
 
     @lazy
     def callable_tools(self) -> dict[str, Tool]:
@@ -63,7 +91,7 @@ class AgentConfig:
         """The same agent under another variant, with nothing left of this one's changes."""
         own, parts = self.own, dict[str, Any]()
         if variant.instructions is not None:
-            parts["instructions"] = self._with_output(clean(variant.instructions))
+            parts |= {"instructions": self._with_output(clean(variant.instructions)), "instructions_of": None}
         try:
             if (model := changed(own.model, variant.model, variant.base_url, variant.temperature)) is not own.model:
                 parts["model"] = model
@@ -118,8 +146,11 @@ class AgentConfig:
 
     def start_with(self, instructions: str, counter: Counter) -> Started:
         """For a run that brings its own instructions. They are part of its task, so the fingerprint stays."""
-        event = replace(self, instructions=self._with_output(instructions)).start(counter)
-        return structs.replace(event, fingerprint=self.fingerprint, own_instructions=True)
+        event, text = self.start(counter), self._with_output(instructions)
+        added = event.guide.lstrip("\n")
+        added = f"\n\n{added}" if added and text else added
+        system = Message("system", text + added, tokens=counter.message(text + added)) if text + added else None
+        return structs.replace(event, system=system, guide=added, own_instructions=True)
 
     def _with_output(self, instructions: str) -> str:
         if not self.output or self.output.instruction in instructions:

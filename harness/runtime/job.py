@@ -34,6 +34,7 @@ class Job:
     user: str = ""
     tags: tuple[str, ...] = ()
     conversation: str = ""
+    private: bool = False
     origin: str = ""
     deps: Any = None
     stream: bool = False
@@ -72,12 +73,14 @@ def new_job(
         raise UsageError("The task must be text, and not empty.")
     if len(task) > LONGEST_TASK:
         raise UsageError(f"The task is longer than {LONGEST_TASK:,} characters.")
+    if others.get("private") and not (conversation and user):
+        raise UsageError("A private conversation needs a name and a user: give conversation and user too.")
     return Job(
         clean(task),
         new_id() if run_id is None else checked_id("run id", run_id),
         run_id is not None,
         label("user", user) or (caller.user if (caller := current_call.get()) else ""),
-        _tags(tags or ()),
+        tags_of(tags or ()),
         "" if conversation is None else checked_id("conversation's name", conversation),
         history=read_history(history),
         files=files_of(files),
@@ -87,9 +90,10 @@ def new_job(
 
 def job_of(run_id: str, state: State) -> Job:
     """The job that a recorded run was given, but for the turns of its history, which the state holds."""
-    start, task = state.start, state.transcript.task.text
+    start, task = state.first_start, state.transcript.task.text
     job = Job(task, run_id, True, start.user, start.tags, start.conversation, launch=start.launch, case=start.case)
     job.history = (Message("system", start.instructions),) if start.own_instructions else ()
+    job.private = start.private
     return job
 
 
@@ -103,7 +107,7 @@ def checked_id(what: str, name: object) -> str:
     return str(name)
 
 
-def _tags(tags: Tags) -> tuple[str, ...]:
+def tags_of(tags: Tags) -> tuple[str, ...]:
     if isinstance(tags, Mapping):
         tags = [f"{key}={value}" for key, value in tags.items()]
     listed = tuple(filter(None, (label("tag", tag) for tag in ([tags] if isinstance(tags, str) else tags))))

@@ -1,6 +1,7 @@
 """One step after another. What comes next depends on the state alone, so a resumed run needs no path of its own."""
 
 import asyncio
+from functools import partial
 
 from harness.context.manager import ContextExhausted, ContextManager
 from harness.context.reader import READER
@@ -8,41 +9,49 @@ from harness.control import ending
 from harness.control.checks import REQUIRE_TOOL, Checker
 from harness.control.ending import Ending
 from harness.control.graders import RunView, Submission
+from harness.control.guards import refusal
 from harness.control.limits import digest, reached_limit, wrap_up
 from harness.control.recovery import Recovery
 from harness.control.reflect import reflect_if_due
 from harness.control.second_look import follow_look, look_again, withdraw_look
 from harness.control.stuck import warn_if_stuck
+from harness.hooks import HookCall
 from harness.model.backoff import Backoff
 from harness.model.caller import ModelCaller
 from harness.model.failures import ModelFailure
-from harness.model.tokens import Counter
+from harness.model.hooked import ModelHooks
 from harness.runtime.config import AgentConfig
-from harness.runtime.job import Job
-from harness.state import State
+from harness.runtime.handoffs import Handoffs
 from harness.state.budget import Budget
 from harness.state.usage import Usage
 from harness.tools.approval import awaits_approval
 from harness.tools.context import ActiveCall
 from harness.tools.execute import ToolExecutor
 from harness_telemetry.events import Stepped
-from harness_telemetry.recorder import Recorder
 from harness_telemetry.vocabulary import Outcome, Reason
 
 
 class Loop:
-    def __init__(self, config: AgentConfig, job: Job, state: State, recorder: Recorder, counter: Counter) -> None:
-        self.config, self.job, self.state, self.recorder, self.counter = config, job, state, recorder, counter
-        self.variant = variant = config.variant
-        self.backoff = backoff = Backoff(variant.retry_seconds, recorder)
-        self.budgets = (Budget(variant, state), *(job.caller.budgets if job.caller else ()))
-        models = config.model, config.fallback_model
-        self.caller = ModelCaller(*models, state, variant, recorder, counter, backoff, job.stream, job.on_text)
+    def __init__(self, handoffs: Handoffs) -> None:
+        self.handoffs, self.job, self.state = handoffs, handoffs.job, handoffs.state
+        self.recorder, self.counter, self.variant = handoffs.recorder, handoffs.counter, handoffs.entry.variant
+        self.backoff = Backoff(self.variant.retry_seconds, self.recorder)
+        self.budgets = (Budget(self.variant, self.state), *(self.job.caller.budgets if self.job.caller else ()))
+        self.checker = Checker(self.state, self.variant, self.recorder, self.counter)
+        self._act_as(handoffs.entry)
+
+    def _act_as(self, config: AgentConfig) -> None:
+        self.config, job, state, variant, recorder = config, self.job, self.state, self.variant, self.recorder
+        parts = state, variant, recorder, self.counter, self.backoff
+        self.caller = ModelCaller(config.model, config.fallback_model, *parts, job.stream, job.on_text)
         self.caller.schema = config.output.strict_schema if config.output else None
+        if config.hooks:
+            new_call = partial(HookCall, "model", run_id=job.run_id, user=job.user, deps=job.deps)
+            self.caller.hooks = ModelHooks(config.hooks, state, recorder, new_call)
         self.context = ContextManager(state, variant, recorder, self.caller)
         self.recovery = Recovery(state, recorder, self.context, self.caller)
-        self.checker, tools = Checker(state, variant, recorder, counter), config.callable_tools
-        self.executor = ToolExecutor(state, variant, recorder, counter, backoff, self.budgets[0], tools, self._call)
+        self.executor = ToolExecutor(*parts, self.budgets[0], config.callable_tools, self._call, config.hooks)
+        self._offer_reader()
 
     async def run(self) -> Ending:
         state, variant = self.state, self.variant
@@ -50,7 +59,7 @@ class Loop:
         if not isinstance(stop, Ending) and withdraw_look(state, self.recorder, self.counter):
             stop = await self._run_until_stopped()
         if stop == Reason.MODEL_ERROR:
-            return ending.blamed(state, Outcome.FAILURE, Reason.MODEL_ERROR, None)
+            return ending.model_failed(state)
         if isinstance(stop, ContextExhausted):
             return ending.exhausted(state, str(stop), digest(state) if state.progress.steps else None)
         if isinstance(stop, Ending):
@@ -74,10 +83,15 @@ class Loop:
 
     async def _take_steps(self, deadline: asyncio.Timeout) -> Ending | Reason:
         state, variant, recorder = self.state, self.variant, self.recorder
-        self._offer_reader()
+        if self.config.guards and (refused := await refusal(self.config.guards, self._view(), state, recorder)):
+            return refused
+        if state.holder not in ("", self.config.name):
+            self._act_as(await self.handoffs.to(state.holder, self.config, "kept"))
         self.executor.refuse_redacted_calls()
         while True:
             recorder.require_ownership()
+            if state.progress.handoff and not state.transcript.waiting:
+                self._act_as(await self.handoffs.to(state.progress.handoff, self.config, "call"))
             needs_reply = not (state.transcript.waiting or state.progress.answer)
             if needs_reply and (limit := reached_limit(state, variant, self.budgets, self.caller.model)):
                 return limit
@@ -102,7 +116,7 @@ class Loop:
         has_checks = any(each.source == "check" for each in graders)  # which know better whether to send it back
         if not has_checks and look_again(state, self.variant, self.recorder, self.counter):
             return None
-        submission = Submission(answer, RunView.of(state, self.job.run_id, self.job.deps, self.job.user))
+        submission = Submission(answer, self._view())
         own = [REQUIRE_TOOL] if self.variant.require_tool and state.start.tools else []
         failed = await self.checker.objection(submission, own + [each for each in graders if each.source != "grade"])
         if not (failed and failed.status == "fail") and (
@@ -120,8 +134,11 @@ class Loop:
         reason = Reason.INVALID_OUTPUT if failed.source == "output_type" else Reason.CHECK_FAILED
         return ending.blamed(self.state, Outcome.FAILURE, reason, answer)
 
+    def _view(self) -> RunView:
+        return RunView.of(self.state, self.job.run_id, self.job.deps, self.job.user)
+
     def _offer_reader(self) -> None:
-        if len(self.state.transcript.tools) > len(self.executor.tools):
+        if READER.name not in self.executor.tools and self.state.transcript.tools[-1:] == (READER,):
             self.executor.tools = {**self.executor.tools, READER.name: self.context.reader()}
 
     def _call(self, result_id: int) -> ActiveCall:

@@ -15,12 +15,12 @@ from harness.state import State
 from harness_telemetry.events import Ended
 from harness_telemetry.journal import Journal, RunRow, RunTaken
 from harness_telemetry.journal.takeover import take_over
-from harness_telemetry.vocabulary import Outcome
+from harness_telemetry.vocabulary import Outcome, Reason
 
 
 async def resume(config: AgentConfig, run_id: str, **hooks: Any) -> Result:
     journal, row = await asyncio.to_thread(stored_row, config, run_id)
-    if row.outcome == Outcome.SUCCESS:
+    if row.outcome == Outcome.SUCCESS or row.reason in (Reason.GUARD, Reason.GUARD_ERROR):
         return await asyncio.to_thread(stored_result, config, journal, row)
     if row.alive:
         raise UsageError(f"Run {run_id} is still under way in a live process.")
@@ -39,8 +39,10 @@ def stored_row(config: AgentConfig, run_id: str) -> tuple[Journal, RunRow]:
 
 def stored_result(config: AgentConfig | None, journal: Journal, row: RunRow) -> Result:
     events = whole_lineage(journal, row)
-    result = result_of(config, row.run_id, row.trace_id, next(e for e in reversed(events) if isinstance(e, Ended)))
-    return replace(result, pending=pending_in(State.of(events))) if row.outcome == Outcome.PAUSED else result
+    ended, state = next(each for each in reversed(events) if isinstance(each, Ended)), State.of(events)
+    result = result_of(config and (config.within_reach(ended.handed_to) or config), row.run_id, row.trace_id, ended)
+    result = replace(result, pending=pending_in(state)) if row.outcome == Outcome.PAUSED else result
+    return result._with(state.transcript)
 
 
 def reopen(config: AgentConfig, journal: Journal, row: RunRow, ticket: int = 0) -> tuple[Job, StartingPoint]:
@@ -58,4 +60,4 @@ def reopen(config: AgentConfig, journal: Journal, row: RunRow, ticket: int = 0) 
     except RunTaken as error:
         raise UsageError(str(error)) from error
     state = State.of(journal.lineage(row))  # again, since the former owner may have gone on until it was fenced off
-    return job, StartingPoint(row.labels, log, state, has_new_task=False, resumed=True, follows=state.start)
+    return job, StartingPoint(row.labels, log, state, has_new_task=False, resumed=True, follows=state.first_start)

@@ -55,7 +55,7 @@ async def start_run(config: AgentConfig, job: Job) -> StartingPoint:
         return StartingPoint(row.labels, None, State())
     if not (job.has_chosen_id or job.conversation):
         return StartingPoint(row.labels, journal.begin(row), State())
-    return await claim(partial(_start_in_journal, journal, row, job), config.variant.deadline_seconds)
+    return await claim(partial(start_in_journal, journal, row, job), config.variant.deadline_seconds)
 
 
 async def claim(work: Callable[[], T], deadline_seconds: float | None) -> T:
@@ -147,15 +147,18 @@ def reserve(journal: Journal, row: RunRow, parent: RunRow | None) -> RunLog:
         raise UsageError(str(error)) from error
 
 
-def _start_in_journal(journal: Journal, row: RunRow, job: Job) -> StartingPoint:
+def start_in_journal(journal: Journal, row: RunRow, job: Job) -> StartingPoint:
     last = journal.last_in(row.conversation) if row.conversation else None
     if last and any(each.role != "system" for each in job.history):
         raise UsageError(f"The conversation {row.conversation} has its history already. Only its first run takes one.")
     if last and last.alive and journal.flush(JOURNAL_SECONDS):  # its ending may be on its way from this process
         last = journal.last_in(row.conversation)
     if last and last.alive:
-        raise UsageError(f"The conversation {row.conversation} is busy with run {last.run_id}.")
-    events = journal.lineage(last) if last else []
+        busy = f"The conversation {row.conversation} is busy with run {last.run_id}."
+        raise UsageError(busy) from RunTaken(busy)  # which tells a worker to try again
+    state = State.of(journal.lineage(last) if last else ())
+    if (job.private or state.is_private) and state.users - {identifier(job.user)}:
+        raise UsageError(f"The conversation {row.conversation} is private, and has another user's turns.")
     if last:
         row.parent_run, row.parent_seq = last.run_id, journal.last_seq(last.run_id)
-    return StartingPoint(row.labels, reserve(journal, row, last), State.of(events))
+    return StartingPoint(row.labels, reserve(journal, row, last), state)

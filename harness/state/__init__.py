@@ -7,18 +7,22 @@ from harness.state.progress import Progress
 from harness.state.transcript import Transcript
 from harness.state.usage import Usage
 from harness.state.window import Window
-from harness_telemetry.events import Ended, Event, Started
+from harness_telemetry.events import Ended, Event, HandedOff, Hooked, Started
 
 
 class State:
     def __init__(self) -> None:
-        self.start = Started()
+        self.start = self.first_start = Started()  # after a hand-off, the other agent's and the segment's own
         self.transcript = Transcript()
         self.window = Window()
         self.progress = Progress(self.transcript)
         self.usage = Usage()
         self.inherited = Usage()  # what the task had spent before it was forked
         self.counted = False  # the run has had a final ending
+        self.holder = ""  # the agent that the conversation was last handed to
+        self.users: set[str] = set()  # of the conversation
+        self.is_private = False
+        self.rewritten: dict[str, str] = {}  # the texts that hooks had sent last, by their places in the request
         self._began = 0
 
     @classmethod
@@ -32,7 +36,9 @@ class State:
         if isinstance(event, Started):
             if not event.policy:  # it stands in for a start that died unrecorded
                 return
-            self.start = event
+            self.start, self.is_private = event, self.is_private or event.private
+            self.first_start = event if event.seq else self.first_start
+            self.users.add(event.user)
             if event.has_task:
                 self.progress, self.inherited = Progress(self.transcript), Usage()
             elif not event.resumed:
@@ -44,6 +50,11 @@ class State:
             if event.input_tokens + event.output_tokens > self.usage.total_tokens:  # agents in a call that died
                 self.usage.input_tokens, self.usage.output_tokens = event.input_tokens, event.output_tokens
                 self.usage.cached_tokens, self.usage.cost = event.cached_tokens, event.cost
+        elif isinstance(event, HandedOff) and event.start:
+            self.holder = event.target
+            self.fold(event.start)
+        elif isinstance(event, Hooked) and event.texts:
+            self.rewritten = {place: text for place, text in (self.rewritten | event.texts).items() if text is not None}
         self.transcript.fold(event)
         self.window.fold(event)
         self.progress.fold(event)

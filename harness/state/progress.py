@@ -63,6 +63,9 @@ class Progress:
         self.second_look: events.LookedAgain | None = None
         self.first_answer: Message | None = None  # which stands if that look gives no other
         self._first_faults: dict[str, ToolCalled] = {}
+        self.handoff = ""  # the agent that a call has asked for, until it has taken over
+        self.passed_guards = 0
+        self.hook_refusal: events.Hooked | None = None
         self.reflected_at = 0
         self.reduction: Reduction | None = None
         self.owes_reminder = False
@@ -84,6 +87,8 @@ class Progress:
                 self._tool_called(event)
             case Reduction():
                 self._reduced(event)
+            case events.Checked(source="guard"):
+                self.passed_guards += event.status == "pass"
             case events.Checked(status="fail"):
                 self.rejection = event
                 if event.messages:
@@ -105,6 +110,10 @@ class Progress:
         match event:
             case events.Started():
                 self.model_fallback, self.outage_seconds = None, 0
+            case events.HandedOff(cause="call"):
+                self.handoff = ""
+            case events.Hooked(action="refused"):
+                self.hook_refusal = event
             case events.Reflected():
                 self.reflected_at = len(self.steps)
             case events.Reminded():
@@ -145,6 +154,8 @@ class Progress:
         return any(canonical(transcript.calls[each.id]) == call for each in whole)
 
     def _tool_called(self, event: ToolCalled) -> None:
+        if event.status == "ok" and (spec := self._transcript.spec(event.tool)) and spec.handoff:
+            self.handoff = spec.handoff
         self.steps[-1].results[event.result_id] = event
         if event.status in TOOL_FAULTS:
             self.faults[event.tool] = event

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from harness.state.signatures import for_another_model, for_another_place, is_sealed
 from harness_telemetry.events import (
     Attached,
+    Checked,
     Edited,
     Event,
     FellBack,
@@ -92,6 +93,9 @@ class Transcript:
             case LookedAgain() if event.dropped:
                 self.tokens -= sum(self._context.pop(each).tokens for each in event.dropped)
                 self._unseal(min(event.dropped))
+            case Checked(source="guard", status="fail" | "error") if self.task.id in self._context:
+                self.tokens -= self._context.pop(self.task.id).tokens  # so that no later turn shows it to the model
+                del self.history[self.task.id]
             case FellBack(target="model"):
                 self._change_model(event.substitute, "")
             case Started():

@@ -2,20 +2,24 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from harness.state.budget import Budget
 from harness.state.usage import Usage
 
+Deps = TypeVar("Deps", default=Any, covariant=True)
+
 
 @dataclass(frozen=True)
-class ToolContext:
+class ToolContext(Generic[Deps]):
     """A parameter of this type is filled in by the harness, and hidden from the model."""
 
     run_id: str
     step: int
     user: str
-    deps: Any
+    deps: Deps
     idempotency_key: str  # the same for every attempt at one call, in any process, and for no other call
 
 

@@ -53,6 +53,7 @@ class Tool:
     function: Callable[..., Any]
     options: Options
     alias = ""  # another name that calls may use
+    deps_type: Any = None  # as its `ToolContext[...]` declares it
 
     def __init__(self, function: Callable[..., Any], **options: Unpack[Options]) -> None:
         if isinstance(function, Tool):
@@ -73,6 +74,7 @@ class Tool:
         self.name = wire_name(self.declared_name)
         schema, fallback = options.get("parameters"), options.get("fallback")
         self._signature = Signature(function, self.name) if schema is None else GivenSchema(function, dict(schema))
+        self.deps_type = self._signature.deps_type if isinstance(self._signature, Signature) else None
         self._threaded = options.get("threaded", True) and not is_async(function)
         self._returns = _adapter(self.name, options.get("returns"))
         self.fallback: Tool | str | None = tool(fallback) if callable(fallback) else fallback and clean(fallback)

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from harness.hooks import BadChange, Hook
 from harness.model.backoff import Backoff
 from harness.model.tokens import Counter
 from harness.state import State
@@ -13,6 +14,7 @@ from harness.tools import results
 from harness.tools.attach import attach, with_files
 from harness.tools.context import ActiveCall, current_call
 from harness.tools.declare import Tool
+from harness.tools.hooked import through_hooks
 from harness.tools.results import Attempt
 from harness.variant import Variant
 from harness_telemetry.events import FellBack, ReturnedLate, ToolCalled, WriteBegan
@@ -40,6 +42,7 @@ class ToolExecutor:
     budget: Budget
     tools: Mapping[str, Tool]
     context_of: Callable[[int], ActiveCall]  # by the id of the call's result
+    hooks: Sequence[Hook] = ()
     _abandoned: dict[str, tuple[list[float], float]] = field(default_factory=dict)  # with when to stop hoping
 
     async def execute(self) -> None:
@@ -47,6 +50,8 @@ class ToolExecutor:
         try:
             for result_id in list(waiting)[MOST_CALLS:]:
                 self.answer(result_id, results.not_run("skipped", f"one reply may make at most {MOST_CALLS} calls"))
+            if len(waiting) > 1:
+                self._skip_later_handoffs()
             if len(waiting) == 1:
                 await self._run_call(next(iter(waiting)))
             else:
@@ -56,6 +61,12 @@ class ToolExecutor:
                 began = result_id in self.state.transcript.begun
                 self.answer(result_id, results.interrupted("unknown", True) if began else _STOPPED)
             raise
+
+    def _skip_later_handoffs(self) -> None:
+        waiting = self.state.transcript.waiting
+        handoffs = [each for each, call in waiting.items() if (tool := self.tool_for(call)) and tool.spec.handoff]
+        for result_id in handoffs[1:]:
+            self.answer(result_id, results.not_run("skipped", "one reply can hand the task to only one agent"))
 
     async def note_late_results(self, waits: bool = True) -> None:
         """For a run that has failed: a result that comes after all shows that the tool was slow, and not hung."""
@@ -126,7 +137,8 @@ class ToolExecutor:
             event.repairs = tool.repairs(call.arguments)
             self.budget.lent[result_id], token = context.accounts[0], current_call.set(context)
             try:
-                self._settle(event, await self._attempts(tool, call, context, event))
+                attempts = self._hooked if self.hooks else self._attempts
+                self._settle(event, await attempts(tool, call.arguments, context, event))
             except (Exception, asyncio.CancelledError):
                 self._settle(event, results.interrupted("cancelled", event.writes) if event.attempts else _STOPPED)
                 raise
@@ -137,7 +149,15 @@ class ToolExecutor:
                 event.cached_tokens, event.cost = spent.cached_tokens, spent.cost
         return event
 
-    async def _attempts(self, tool: Tool, call: Call, context: ActiveCall, event: ToolCalled) -> Attempt:
+    async def _hooked(self, tool: Tool, arguments: str, context: ActiveCall, event: ToolCalled) -> Attempt:
+        async def run(sent: str) -> Attempt:
+            if sent != arguments and (objection := tool.objection(sent, context)):
+                raise BadChange(f"the arguments no longer fit {tool.name}. {objection}")
+            return await self._attempts(tool, sent, context, event)
+
+        return await through_hooks(self.hooks, event, arguments, context, run, self.recorder)
+
+    async def _attempts(self, tool: Tool, arguments: str, context: ActiveCall, event: ToolCalled) -> Attempt:
         variant = self.variant
         usual = variant.generating_timeout if tool.options.get("generating") else variant.tool_timeout
         seconds = tool.options.get("timeout") or usual
@@ -147,7 +167,7 @@ class ToolExecutor:
             await unless_exiting()
         while True:
             event.attempts += 1
-            attempt = await tool.attempt(call.arguments, context, seconds, variant.format_results)
+            attempt = await tool.attempt(arguments, context, seconds, variant.format_results)
             event.timeout_seconds = seconds if attempt.status == "timeout" else 0
             if attempt.late is not None:
                 self._abandoned.setdefault(tool.name, (attempt.late, time.monotonic() + (LATE_TIMEOUTS - 1) * seconds))

@@ -35,6 +35,13 @@ def context_type(hint: Any) -> type[ToolContext] | None:
     return next(filter(None, map(context_type, inner)), None)
 
 
+def deps_type(hint: Any) -> Any:
+    """The `Deps` of a `ToolContext[Deps]`, wherever in the hint that is. None if it does not say."""
+    if get_origin(hint) is ToolContext:
+        return None if (found := get_args(hint)[0]) is Any else found
+    return next(filter(None, map(deps_type, get_args(hint))), None)
+
+
 def context_as(kind: type[ToolContext], context: ToolContext) -> ToolContext:
     return context if isinstance(context, kind) else kind(**{name: getattr(context, name) for name in _CONTEXT_FIELDS})
 

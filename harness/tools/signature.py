@@ -45,6 +45,8 @@ class Signature:
             self._parameters = list(_parameters(function, self.fixed, notes))
             kinds = {each.name: hints.context_type(each.annotation) for each in self._parameters}
             self._contexts = {name: kind for name, kind in kinds.items() if kind}
+            declared = (hints.deps_type(each.annotation) for each in self._parameters if each.name in self._contexts)
+            self.deps_type = next(filter(None, declared), None)
             self._asked = [each for each in self._parameters if each.name not in self._contexts]
             whole = _whole_model(self._asked)
             self._is_whole, self._model = bool(whole), whole or _model(self._asked, notes)

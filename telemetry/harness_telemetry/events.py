@@ -81,6 +81,10 @@ class Started(Event):
     history: tuple[Message, ...] = ()  # the turns that the caller says came before the task
     own_instructions: bool = False  # the caller's history gave them, in place of the agent's
     shares: dict[str, float] | None = None  # if a split routed the run: the chance of each name@fingerprint
+    instructed_by: str = ""  # a hash of the function that wrote the instructions for this run, if one did
+    private: bool = False  # only this user may go on with the conversation
+    has_deps: bool = False
+    lacks_deps: bool = False  # its tools or an earlier segment had some, and none were given
 
     @property
     def has_task(self) -> bool:
@@ -114,6 +118,7 @@ class Ended(Event):
     cost: float | None = None
     output: str | None = None
     detail: str = ""  # the cause with the values that it rests on, if the note leaves any out
+    handed_to: str = ""  # the agent that had the task at the end, if it is another
 
     @property
     def cause(self) -> str:
@@ -174,6 +179,7 @@ class ModelCalled(Event):
     cache_reported: bool = False  # otherwise a `cached_tokens` of 0 means unknown
     kept_reasoning_tokens: int = 0  # the size of the reasoning that stays with the reply
     habits: tuple[str, ...] = ()  # the ways in which the history was adapted to this server
+    hooked: bool = False  # a hook rewrote the request, or answered it
 
     @property
     def title(self) -> str:
@@ -225,6 +231,7 @@ class ToolCalled(Event):
     timeout_seconds: float = 0  # the limit that it ran into, if it did
     repairs: int = 0  # arguments that came in the wrong JSON type
     result_tokens: int = 0
+    hook: str = ""  # one that changed, answered or refused the call
     # What agents that the tool called have spent.
     input_tokens: int = 0
     output_tokens: int = 0
@@ -346,6 +353,47 @@ class LookedAgain(Event):
     trigger: str = ""
     status: str = ""
     dropped: tuple[int, ...] = ()  # the first answer and our note, once a call has followed
+
+
+class Instructed(Event):
+    """A function wrote this run's instructions, which the start holds."""
+
+    KIND = "instructions"
+    COUNTER = "harness_instructions_total"
+    LABELS = ("status",)
+
+    status: str = ""
+    call_seconds: float = 0
+
+
+class HandedOff(Event):
+    """Another agent goes on with the same context."""
+
+    KIND = "handoff"
+    COUNTER = "harness_handoffs_total"
+    LABELS = ("target", "cause")
+    CONTENT = (*Event.CONTENT, "start")
+
+    source: str = ""
+    target: str = ""
+    cause: str = ""  # call; or kept, if it had the conversation already
+    start: Started | None = None  # the target's model, instructions and tools
+
+
+class Hooked(Event):
+    """A hook did something to a call. One that lets a call pass leaves no record."""
+
+    KIND = "hook"
+    COUNTER = "harness_hooks_total"
+    LABELS = ("target", "action")
+    CONTENT = (*Event.CONTENT, "detail", "texts")
+
+    hook: str = ""
+    target: str = ""  # model or tool
+    action: str = ""  # changed_request, changed_result, answered, refused or crashed
+    detail: str = ""  # a tool's new arguments, or the reason for a refusal
+    # By their places in the request, the texts that are sent otherwise than last time. None is a message's own.
+    texts: dict[str, str | None] | None = None
 
 
 class FellBack(Event):

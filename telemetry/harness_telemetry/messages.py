@@ -57,3 +57,4 @@ class ToolSpec(Struct, frozen=True, omit_defaults=True):
     max_result_tokens: int | None = None
     examples: tuple[str, ...] = ()
     fallback: str = ""  # the tool that stands in for it
+    handoff: str = ""  # the agent that a call of it hands the task to

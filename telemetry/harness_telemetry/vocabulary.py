@@ -11,6 +11,7 @@ class Outcome(StrEnum):
     CANCELLED = "cancelled"
     PAUSED = "paused"
     UNGRADED = "ungraded"
+    REFUSED = "refused"
 
 
 class Reason(StrEnum):
@@ -26,6 +27,9 @@ class Reason(StrEnum):
     INVALID_OUTPUT = "invalid_output"
     CANCELLED = "cancelled"
     APPROVAL = "approval"
+    GUARD = "guard"
+    GUARD_ERROR = "guard_error"
+    HOOK = "hook"
     SYSTEM_ERROR = "system_error"
 
 

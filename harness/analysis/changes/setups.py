@@ -124,7 +124,9 @@ def _alibi(contrast: Contrast, runs: int, known: int) -> str:
 def _instructions(run: Sampled) -> Setup | None:
     if not (run.start and run.has_content):
         return None
-    return {"text": _DATE.sub("<time>", "\n".join([run.start.instructions, *run.start.constraints]))}
+    version = run.start.instructed_by  # what such a function writes differs from user to user
+    text = f"(written for each run by a function, version {version})" if version else run.start.instructions
+    return {"text": _DATE.sub("<time>", "\n".join([text, *run.start.constraints]))}
 
 
 def _without_noise(setups: dict[int, Setup]) -> dict[int, Setup]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from harness.analysis.find import find_run
-from harness.cli.options import AllowWrites, AsJson, Debug, RunName, with_agent_options
+from harness.cli.options import AllowWrites, AsJson, Debug, Deps, RunName, with_agent_options
 from harness.cli.terminal import agrees, can_ask, complain, reserve_stdout
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def fork(
     result: Annotated[str | None, Option(metavar="TEXT", help="Replaces the last tool result before it.")] = None,
     message: Annotated[list[str] | None, Option(metavar="ID=TEXT", help="Replaces a message. Repeatable.")] = None,
     edit: Annotated[bool, Option("--edit", help="Edit the prompt and the messages in $EDITOR.")] = False,
+    deps: Deps = None,
     allow_writes: AllowWrites = False,
     run_id: Annotated[str | None, Option(metavar="ID", help="A name for the fork.")] = None,
     debug: Debug = False,
@@ -31,7 +32,7 @@ def fork(
 
     from harness.analysis.fork import Point, fork
     from harness.analysis.writes import WriteGuard, writes_after
-    from harness.cli.agents import rebuild
+    from harness.cli.agents import deps_for, rebuild
     from harness.cli.explain.edits import from_flags, in_editor
     from harness.cli.foreground import Foreground
     from harness.runtime.job import checked_id, new_id
@@ -48,12 +49,15 @@ def fork(
         instructions, edits = in_editor(shown, point.editable(), edits)
         if instructions != shown:
             keeps_own, config = False, config.under(config.variant.replace(instructions=None))
-            config, launch = replace(config, instructions=instructions), launch | {"instructions": instructions}
+            config, launch = (
+                replace(config, instructions=instructions, instructions_of=None),
+                launch | {"instructions": instructions},
+            )
     if done := writes_after(point):
         complain(f"Warning: this fork may repeat a write: {', '.join(dict.fromkeys(tool for tool, _ in done))}.")
         if not (allow_writes or (can_ask() and agrees("Let those writes run again?"))):
             complain("A write with the same arguments gets its recorded result. --allow-writes runs it again.")
             config = WriteGuard(done, allows_new=True).around(config)
     foreground = Foreground(settings, as_json, point.before if debug else None)
-    hooks: dict[str, Any] = foreground.hooks | ({} if keeps_own else {"history": ()})
+    hooks: dict[str, Any] = foreground.hooks | deps_for(stored, deps) | ({} if keeps_own else {"history": ()})
     foreground.run_and_exit(config, run_id, fork(config, point, run_id, edits, launch=launch, **hooks))

@@ -1,19 +1,22 @@
 """`harness runs` and `harness cases`"""
 
 import json
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from harness.analysis.find import existing_journal, parse_time
+from harness.analysis.find import existing_journal, parse_time, words_to_find
 from harness.cli.options import AsJson
 from harness.cli.terminal import complain, print_json, print_table
 from harness.display.events import count, duration
 from harness.display.runs import local_time, seconds, status_of, summary
 from harness.errors import UsageError
 from harness.files import write_private
-from harness_telemetry.journal import RunFilter, RunRow, locate
+from harness_telemetry.journal import Journal, JournalError, RunFilter, RunRow, locate
+from harness_telemetry.journal.search import search
 from harness_telemetry.redaction import clean, identifier, sentence
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
@@ -30,6 +33,8 @@ def runs(
     tag: Annotated[list[str] | None, Option(metavar="TEXT", help="Repeatable; a run must have them all.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help="Started from then on: 24h, 7d or an ISO date.")] = None,
     until: Annotated[str | None, Option(metavar="WHEN", help="Started before then.")] = None,
+    conversation: Annotated[str | None, Option(metavar="NAME", help="The conversation's name.")] = None,
+    text: Annotated[str | None, Option(metavar="WORDS", help="Words of the task, a reply or a result.")] = None,
     limit: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="The most runs to list.")] = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -41,24 +46,35 @@ def runs(
         variant=variant and clean(variant),
         agent=agent and clean(agent),
         user_id=user and identifier(clean(user)),
+        conversation=conversation and clean(conversation),
         tags=tuple(identifier(clean(each)) for each in tag or ()),
         since=parse_time("--since", since),
         until=parse_time("--until", until),
     )
     journal = existing_journal()
-    found = journal.runs(matching, limit + 1) if journal else []
+    words = words_to_find(text)
+    found = list(islice(search(journal, matching, words), limit + 1)) if journal else []
     if as_json:
-        print_json([summary(run) for run in found[:limit]])
+        print_json([_in_full(journal, run) for run in found[:limit]] if journal else [])
     elif found:
         print_table(_HEADINGS, [_cells(run) for run in found[:limit]])
     else:
         complain(
             "No run matches."
-            if journal and matching != RunFilter()
+            if journal and (words or matching != RunFilter())
             else f"There are no runs in {journal.database.name if journal else locate()}."
         )
     if len(found) > limit:
         complain(f"There are more runs than these {limit}; --limit lists more.")
+
+
+def _in_full(journal: Journal, row: RunRow) -> dict[str, Any]:
+    from harness.analysis.runs import Run
+
+    run = Run(journal, row)
+    with suppress(JournalError):  # a damaged run is still listed
+        return summary(row) | {"conversation": row.conversation, "output": run.output, "scores": run.scores}
+    return summary(row) | {"conversation": row.conversation, "output": None, "scores": {}}
 
 
 def _cells(run: RunRow) -> list[str]:

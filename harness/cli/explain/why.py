@@ -8,7 +8,7 @@ from typer import Option
 
 from harness.analysis.find import find_run
 from harness.analysis.stored_run import StoredRun
-from harness.cli.options import AllowWrites, AsJson, RunName, with_agent_options
+from harness.cli.options import AllowWrites, AsJson, Deps, RunName, with_agent_options
 from harness.cli.terminal import agrees, can_ask, complain, console, print_json, reserve_stdout, text
 from harness.display.events import count, describe, verdict
 from harness.errors import UsageError
@@ -26,6 +26,7 @@ def why(
     run: RunName,
     prove: Annotated[bool, Option("--prove", help="Test each suspect with forks. This spends tokens.")] = False,
     times: Annotated[int, Option(min=1, max=1000, metavar="N", help="Forks with the change, and without.")] = 5,
+    deps: Deps = None,
     allow_writes: AllowWrites = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before spending.")] = False,
     as_json: AsJson = False,
@@ -46,7 +47,7 @@ def why(
     if not as_json:
         screen.print(text("\n".join(lines)), soft_wrap=True)
     if prove:
-        proof = _prove(settings, stored, times, allow_writes, yes)
+        proof = _prove(settings, stored, times, allow_writes, yes, deps)
         found = _as_data(stored, proof.explanation) | {"proof": _proof_as_data(proof)}
         if not as_json:
             screen.print(text("\n".join(_proof_in_words(proof))), soft_wrap=True)
@@ -72,14 +73,16 @@ def _in_words(stored: StoredRun, known: "Explanation") -> list[str]:
     return lines + [f"unusual   {each.says}" for each in known.findings if each.says not in known.cause]
 
 
-def _prove(settings: "Settings", stored: StoredRun, times: int, allows_writes: bool, is_agreed: bool) -> "Proof":
+def _prove(
+    settings: "Settings", stored: StoredRun, times: int, allows_writes: bool, is_agreed: bool, deps: str | None
+) -> "Proof":
     from harness.analysis.prove import Proof
-    from harness.cli.agents import rebuild
+    from harness.cli.agents import deps_for, rebuild
     from harness.cli.foreground import start_telemetry
     from harness.runtime.sync import run_to_end
 
     config, launch = rebuild(stored, settings)
-    other_model = None
+    other_model, given = None, deps_for(stored, deps, is_required=True)
     if "model" in settings.flags and stored.state.start.launch:
         other_model = config.model
         config, launch = rebuild(stored, settings.without_flags("model", "base_url", "context_window", "temperature"))
@@ -93,7 +96,7 @@ def _prove(settings: "Settings", stored: StoredRun, times: int, allows_writes: b
     if not is_agreed and can_ask() and not agrees("Go on?"):
         sys.exit(1)
     start_telemetry()
-    run_to_end(proof.run(launch=launch))
+    run_to_end(proof.run(launch=launch, **given))
     return proof
 
 

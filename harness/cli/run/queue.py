@@ -3,12 +3,12 @@
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from harness.cli import suite_options as flags
-from harness.cli.options import AsJson, with_agent_options
+from harness.cli.options import AsJson, Deps, Private, with_agent_options
 from harness.cli.run.tasks import read_task
 from harness.cli.terminal import complain, plain, print_json, print_table
 from harness.display.events import verdict
@@ -36,6 +36,9 @@ def submit(
     run_id: Annotated[str | None, Option(metavar="ID", help="It runs once. For a suite, the ids' prefix.")] = None,
     user: Annotated[str | None, Option(metavar="ID", help="Whom the run is for.")] = None,
     tag: Annotated[list[str] | None, Option(metavar="TEXT", help="A tag to find the run by. Repeatable.")] = None,
+    conversation: Annotated[str | None, Option(metavar="NAME", help="The conversation that it belongs to.")] = None,
+    private: Private = False,
+    deps: Deps = None,
     wait: Annotated[bool, Option("--wait", help="Wait for the result, and print that.")] = False,
     temporal: Temporal = None,
     queue: Queue = "harness",
@@ -50,6 +53,7 @@ def submit(
     """Queue a task for `harness worker`, and print its run id."""
     import asyncio
 
+    from harness.cli.agents import load_deps
     from harness.cli.foreground import start_telemetry
     from harness.evals.columns import Columns
     from harness.fleet.queue import TaskQueue, order_of
@@ -58,7 +62,10 @@ def submit(
     if task and not suite and task.lower().endswith(SUITE_ENDINGS) and len(task) < 200 and Path(task).is_file():
         suite, task = Path(task), None
     columns = Columns(task_column, answer_column, calls_column, judge_column, id_column, tuple(ignore_column or ()))
-    orders = list(map(order_of, _jobs(task, suite, columns, run_id, user, tag or [])))
+    if suite and conversation:
+        raise UsageError("A suite's tasks run side by side, so they cannot be turns of one conversation.")
+    more = {"conversation": conversation, "private": private, "deps": load_deps(deps)}
+    orders = list(map(order_of, _jobs(task, suite, columns, run_id, user, tag or [], **more)))
 
     async def send() -> "list[Result]":
         tasks = await TaskQueue.connect(temporal, queue)
@@ -81,7 +88,13 @@ def submit(
 
 
 def _jobs(
-    task: str | None, suite: Path | None, columns: "Columns", run_id: str | None, user: str | None, tags: list[str]
+    task: str | None,
+    suite: Path | None,
+    columns: "Columns",
+    run_id: str | None,
+    user: str | None,
+    tags: list[str],
+    **more: Any,
 ) -> "list[Job]":
     from harness.evals.suite import read_suite
     from harness.runtime.job import new_job
@@ -90,12 +103,14 @@ def _jobs(
         cases, notes = read_suite(suite, columns)
         complain(" ".join(notes))
         return [
-            each.job(run_id=run_id and f"{run_id}-{each.id}", user=user, tags=[*tags, f"task={each.id}"])
+            each.job(
+                run_id=run_id and f"{run_id}-{each.id}", user=user, tags=[*tags, f"task={each.id}"], deps=more["deps"]
+            )
             for each in cases
         ]
     if suite or task is None:
         raise UsageError("Give a task or --suite, but not both.")
-    return [new_job(read_task(task), run_id=run_id, user=user, tags=tags)]
+    return [new_job(read_task(task), run_id=run_id, user=user, tags=tags, **more)]
 
 
 def _print_results(results: "list[Result]", is_suite: bool) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from harness.analysis.find import find_run
-from harness.cli.options import AsJson, Debug, RunName, with_agent_options
+from harness.cli.options import AsJson, Debug, Deps, RunName, with_agent_options
 from harness.cli.run.queue import Temporal
 from harness.cli.terminal import complain, print_json, reserve_stdout
 
@@ -17,10 +17,15 @@ OneCall = Annotated[int | None, Option(metavar="N", help="Only this call, of sev
 
 @with_agent_options
 def approve(
-    settings: "Settings", run: RunName, call: OneCall = None, temporal: Temporal = None, as_json: AsJson = False
+    settings: "Settings",
+    run: RunName,
+    call: OneCall = None,
+    deps: Deps = None,
+    temporal: Temporal = None,
+    as_json: AsJson = False,
 ) -> None:
     """Allow the calls that a paused run is waiting for, and go on with it."""
-    _decide_and_go_on(settings, run, (True, "", call), temporal, as_json)
+    _decide_and_go_on(settings, run, (True, "", call), deps, temporal, as_json)
 
 
 @with_agent_options
@@ -29,17 +34,23 @@ def deny(
     run: RunName,
     reason: Annotated[str, Option(metavar="TEXT", help="What the model is told.")] = "",
     call: OneCall = None,
+    deps: Deps = None,
     temporal: Temporal = None,
     as_json: AsJson = False,
 ) -> None:
     """Refuse the calls that a paused run is waiting for, and go on with it."""
-    _decide_and_go_on(settings, run, (False, reason, call), temporal, as_json)
+    _decide_and_go_on(settings, run, (False, reason, call), deps, temporal, as_json)
 
 
 def _decide_and_go_on(
-    settings: "Settings", name: str, decision: tuple[bool, str, int | None], temporal: str | None, as_json: bool
+    settings: "Settings",
+    name: str,
+    decision: tuple[bool, str, int | None],
+    deps: str | None,
+    temporal: str | None,
+    as_json: bool,
 ) -> None:
-    from harness.cli.agents import rebuild
+    from harness.cli.agents import deps_for, rebuild
     from harness.cli.foreground import Foreground, start_telemetry
     from harness.runtime.approve import decide
     from harness.runtime.resume import resume
@@ -57,24 +68,27 @@ def _decide_and_go_on(
     async def hand_back() -> None:
         from harness.fleet import TaskQueue
 
-        queue = await TaskQueue.connect(temporal)
+        queue, given = await TaskQueue.connect(temporal), deps_for(stored, deps)
         record_decision()
-        await queue.resume(run_id)
+        await queue.resume(run_id, **given)
 
     if stored.row.queued:
         run_to_end(hand_back())
         print_json({"run_id": run_id}, out) if as_json else complain(f"Run {run_id} is in the queue again.")
         return
     config, launch = rebuild(stored, settings)
+    given = deps_for(stored, deps)
     record_decision()
     foreground = Foreground(settings, as_json)
-    foreground.run_and_exit(config, run_id, resume(config, run_id, launch=launch, **foreground.hooks))
+    foreground.run_and_exit(config, run_id, resume(config, run_id, launch=launch, **given, **foreground.hooks))
 
 
 @with_agent_options
-def resume(settings: "Settings", run: RunName, debug: Debug = False, as_json: AsJson = False) -> None:
+def resume(
+    settings: "Settings", run: RunName, deps: Deps = None, debug: Debug = False, as_json: AsJson = False
+) -> None:
     """Go on with a run from its last event. No flag needs to be repeated."""
-    from harness.cli.agents import rebuild
+    from harness.cli.agents import deps_for, rebuild
     from harness.cli.foreground import Foreground
     from harness.runtime.resume import resume, stored_result
 
@@ -84,4 +98,5 @@ def resume(settings: "Settings", run: RunName, debug: Debug = False, as_json: As
     if row.outcome == "success":
         foreground.report(stored_result(None, stored.journal, row))
     config, launch = rebuild(stored, settings)
-    foreground.run_and_exit(config, row.run_id, resume(config, row.run_id, launch=launch, **foreground.hooks))
+    given = deps_for(stored, deps) | foreground.hooks
+    foreground.run_and_exit(config, row.run_id, resume(config, row.run_id, launch=launch, **given))

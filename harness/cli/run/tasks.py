@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from harness.analysis.find import conversation_so_far
-from harness.cli.options import AsJson, Debug, with_agent_options
+from harness.cli.options import AsJson, Debug, Deps, Private, with_agent_options
 from harness.cli.terminal import complain, reserve_stdout
 from harness.errors import UsageError
 from harness.files import read_at_most
@@ -29,12 +29,14 @@ def run(
     file: Annotated[
         list[str] | None, Option(metavar="PATH", help="An image or a PDF for the task. Repeatable.")
     ] = None,
+    private: Private = False,
+    deps: Deps = None,
     debug: Debug = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a task, and record every step of it."""
     from harness.agent import router_of
-    from harness.cli.agents import build_agent
+    from harness.cli.agents import build_agent, load_deps
     from harness.cli.foreground import Foreground
     from harness.runtime.job import new_job
     from harness.runtime.runner import run_job
@@ -48,6 +50,8 @@ def run(
         user=user,
         tags=tag,
         conversation=conversation,
+        private=private,
+        deps=load_deps(deps),
         files=file,
         launch=settings.launch(),
         **foreground.hooks,
@@ -73,23 +77,33 @@ def chat(
     settings: "Settings",
     conversation: Annotated[str | None, Option(metavar="NAME", help="The conversation to begin or go on with.")] = None,
     user: Annotated[str | None, Option(metavar="ID", help="Whom the runs are for.")] = None,
+    private: Private = False,
+    deps: Deps = None,
     debug: Debug = False,
 ) -> None:
     """Talk with an agent, one task a line. Ctrl-C stops a task, and Ctrl-D leaves."""
     from harness.agent import router_of
-    from harness.cli.agents import build_agent
+    from harness.cli.agents import build_agent, load_deps
     from harness.cli.foreground import Foreground, leave, start_telemetry
     from harness.runtime.job import checked_id, new_id, new_job
     from harness.runtime.runner import run_job
 
     reserve_stdout()
     agent, name = build_agent(settings), checked_id("conversation's name", conversation or new_id())
-    telemetry = start_telemetry()
+    telemetry, given = start_telemetry(), load_deps(deps)
     complain(f"To come back to this conversation, give --conversation {name}")
     while (task := _next_task()) is not None:
         if task.strip():
             foreground = Foreground(settings, False, conversation_so_far(name) if debug else None)
-            job = new_job(task, user=user, conversation=name, launch=settings.launch(), **foreground.hooks)
+            job = new_job(
+                task,
+                user=user,
+                conversation=name,
+                private=private,
+                deps=given,
+                launch=settings.launch(),
+                **foreground.hooks,
+            )
             with suppress(KeyboardInterrupt):
                 config = router_of(agent).route(job)
                 foreground.print_result(foreground.attend(config, job.run_id, run_job(config, job)))

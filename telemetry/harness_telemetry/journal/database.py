@@ -60,6 +60,7 @@ class Database(Protocol):
     """Statements use `?` for values. Every failure is a JournalError."""
 
     name: str
+    dialect: str  # sqlite or postgres
 
     @property
     def generation(self) -> int:

@@ -8,6 +8,7 @@ from harness_telemetry.journal.endings import end_unowned
 from harness_telemetry.journal.errors import RunTaken
 from harness_telemetry.journal.rows import RunRow
 from harness_telemetry.journal.store import Journal
+from harness_telemetry.journal.words import drop_words
 from harness_telemetry.redaction import pseudonym
 from harness_telemetry.vocabulary import Outcome
 
@@ -39,6 +40,7 @@ def forget(journal: Journal, column: Literal["run_id", "conversation", "user_id"
         ids = [(run.run_id,) for run in erased]
         transaction.executemany(_ERASE, ids)
         transaction.executemany("UPDATE events SET content = NULL WHERE run_id = ?", ids)
+        drop_words(journal.database, transaction)
     journal.database.scrub()
     users = {"", *(run.user_id for run in named)}
     return Erasure(erased, [run for run in erased if run.user_id not in users], closed, list(copies.doubtful.values()))

@@ -35,6 +35,8 @@ AND wait_event_type = 'Client' AND state_change < now() - interval '{STALLED_SEC
 
 
 class Postgres:
+    dialect = "postgres"
+
     generation = 0  # a journal that takes this one's place is refused
 
     @lazy
@@ -69,7 +71,8 @@ class Postgres:
 
     def scrub(self) -> None:
         with self._explained(), self._connection() as connection, connection.waiting(VACUUM_SECONDS):
-            connection.execute("VACUUM harness.runs, harness.events")
+            ((has_words,),) = connection.execute("SELECT to_regclass('harness.words') IS NOT NULL").fetchall()
+            connection.execute(f"VACUUM harness.runs, harness.events{', harness.words' * has_words}")
 
     def close(self) -> None:
         self._pool.close()

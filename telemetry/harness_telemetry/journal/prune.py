@@ -1,6 +1,7 @@
 """Deletes old runs, once their events are part of the exporter's saved totals."""
 
 from harness_telemetry.journal.store import Journal
+from harness_telemetry.journal.words import drop_words
 
 BATCH = 200  # runs to a transaction, so that live runs are not kept waiting
 
@@ -27,4 +28,7 @@ def prune(journal: Journal, before: int, counted_up_to: int) -> int:
                 if transaction.execute(_DELETE, (run_id, epoch, counted_up_to)).rowcount:
                     transaction.execute("DELETE FROM events WHERE run_id = ?", (run_id,))
                     deleted += 1
+    if deleted:
+        with journal.database.transaction() as transaction:
+            drop_words(journal.database, transaction)
     return deleted

@@ -16,6 +16,8 @@ LOCK_WAIT_SECONDS = 20
 
 
 class SQLite:
+    dialect = "sqlite"
+
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._prepared: int | None = None  # the generation whose tables and format were checked

@@ -77,7 +77,7 @@ INSTRUMENTS = {
 
 CHECK_STATUSES = ("pass", "fail", "error")
 TOOL_STATUSES = ("ok", "refused", "invalid_arguments", *TOOL_FAULTS)
-_BLAMELESS = (Reason.CANCELLED, Reason.APPROVAL, Reason.CHECK_ERROR)
+_BLAMELESS = (Reason.CANCELLED, Reason.APPROVAL, Reason.CHECK_ERROR, Reason.GUARD, Reason.GUARD_ERROR, Reason.HOOK)
 _BLAMES = [blame for blame in Blame if blame != Blame.NONE]
 
 # These start at 0, because Prometheus cannot see the increase of a series that is born above it.
