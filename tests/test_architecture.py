@@ -37,9 +37,9 @@ def test_sql_stands_only_in_the_journal():
 async def test_the_way_from_run_to_the_request_is_short(serve, agent_on, monkeypatch):
     post, way = DirectTransport.post, []
 
-    def watched(transport, body):
+    def watched(transport, *request):
         way.extend(frame.frame.f_code.co_qualname for frame in reversed(inspect.stack()[1:]))
-        return post(transport, body)
+        return post(transport, *request)
 
     monkeypatch.setattr(DirectTransport, "post", watched)
     await agent_on(serve("Done.")).run("Go.")

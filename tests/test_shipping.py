@@ -36,7 +36,7 @@ def test_a_prompt_goes_from_an_edit_to_full_traffic(serve, monkeypatch, tmp_path
     def traffic(service, likes_thanks):
         """Whether each answer was the new prompt's."""
         for number in range(130):
-            output, run_id = service["answer"]("Where is my order?", f"c{number}")
+            output, run_id = service["answer"]("Where is my order?", f"c{number}", "ada")
             service["on_thumbs"](run_id, likes_thanks or "thanks" not in output)
             yield "thanks" in output
 
@@ -57,6 +57,6 @@ def test_a_prompt_goes_from_an_edit_to_full_traffic(serve, monkeypatch, tmp_path
     assert "inconclusive" in shell(watch)
 
     service = deploy(start, re.sub(r".*rollback=True.*\n", full, canary))
-    assert all("thanks" in service["answer"]("And now?", f"d{number}")[0] for number in range(5))
+    assert all("thanks" in service["answer"]("And now?", f"d{number}", "ada")[0] for number in range(5))
     shell(measure_again)
     assert {each["variant"] for each in json.loads(Path("baseline.json").read_text())["tasks"]} == {"friendly"}

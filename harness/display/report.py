@@ -21,6 +21,7 @@ def table(report: Report) -> list[list[str]]:
         "variant": lambda each: each.name,
         "success": lambda each: f"{each.successes}/{each.runs} {_or_dash(each.success_rate, '{:.0%}')}",
         "ungraded": lambda each: str(each.errors),
+        "refused": lambda each: str(each.refused),
         "95%": lambda each: f"{each.interval[0] * 100:.0f}–{each.interval[1]:.0%}",
         f"pass^{report.repeats}": lambda each: _or_dash(each.pass_k, "{:.0%}"),
         "scores": lambda each: f"{each.scores_passed}/{each.scored}",
@@ -38,6 +39,8 @@ def table(report: Report) -> list[list[str]]:
         del columns["pass^0"]
     if not any(each.errors for each in report.variants):
         del columns["ungraded"]
+    if not any(each.refused for each in report.variants):
+        del columns["refused"]
     if not any(each.scored for each in report.variants):
         del columns["scores"]
     return [list(columns), *([cell(each) for cell in columns.values()] for each in report.variants)]

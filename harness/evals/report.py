@@ -25,6 +25,7 @@ class Summary:
     runs: int
     successes: int
     errors: int  # runs whose grader failed, which count nowhere else
+    refused: int  # by a guard or a hook, which count nowhere else either
     success_rate: float | None  # if any run has a grade
     interval: Interval
     pass_k: float | None
@@ -130,7 +131,7 @@ def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repe
         without = {each.variant: each for each in _compare(spared, bool(repeats))}
         for each in comparisons:
             each.without_outages = without.get(each.variant)
-    summaries = [_summary(name, own, repeats, errors[name]) for name, own in by_variant.items()]
+    summaries = [_summary(name, own, repeats, errors[name], refusals[name]) for name, own in by_variant.items()]
     flips = [flip for name in names[1:] if repeats for flip in _flips(by_variant[name], by_variant[names[0]], link)]
     changed = [each.name for each in summaries if len(each.fingerprints) > 1]
     notes = [f"{name} changed its values, instructions, model or tools in that time." for name in changed]
@@ -162,7 +163,7 @@ def _fingerprints(trials: list[Trial]) -> list[str]:
     return [each for each, following in pairwise([*found, ""]) if not following.startswith(each)]
 
 
-def _summary(name: str, trials: list[Trial], repeats: int, errors: int) -> Summary:
+def _summary(name: str, trials: list[Trial], repeats: int, errors: int, refused: int) -> Summary:
     clusters, successes = _clusters(trials), sum(each.success for each in trials)
     rate = Rate.of(clusters) if trials else None
     read = sum(each.input_tokens for each in trials if each.cached_tokens is not None)
@@ -175,6 +176,7 @@ def _summary(name: str, trials: list[Trial], repeats: int, errors: int) -> Summa
         runs=len(trials),
         successes=successes,
         errors=errors,
+        refused=refused,
         success_rate=rate.share if rate else None,
         interval=rate.interval if rate else (0, 1),
         pass_k=pass_every_time(clusters, repeats) if repeats else None,

@@ -1,7 +1,8 @@
 """Gets one usable reply: records each attempt, and retries those that another attempt can mend."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -76,7 +77,12 @@ class ModelCaller:
         while True:
             request = self._request(purpose, prompt + nudge, standalone)
             try:
-                return await self._attempt(request, self._event(request, prompt + nudge, standalone))
+                with self._attempt(self._event(request, prompt + nudge, standalone)) as event:
+                    sending = self.hooks.send(self.model, request, event) if self.hooks else self.model.send(request)
+                    message, repair = self._take(await sending, request, event)
+                if repair:
+                    self.recorder.record(repair)
+                return message
             except ModelFailure as failure:
                 attempt, wait = nudges + dialects + 1, cast(float | None, 0)
                 if failure.status == "dialect" and dialects < MOST_DIALECT_CHANGES:
@@ -94,21 +100,22 @@ class ModelCaller:
                 if not await self.backoff.wait(JUDGE if purpose == JUDGE else "model", failure.status, attempt, wait):
                     raise
 
-    async def _attempt(self, request: Request, event: ModelCalled) -> Message:
+    @contextmanager
+    def _attempt(self, event: ModelCalled) -> Iterator[ModelCalled]:
         with self.recorder.scope(event):
             try:
-                reply = await (self.hooks.send(self.model, request, event) if self.hooks else self.model.send(request))
-                try:
-                    repair = self._mend(reply, request) if request.tools else None
-                finally:
-                    message = self._keep(reply, event)
-                self._accept(message, event)
+                yield event
             except ModelFailure as failure:
                 event.status, event.note, event.http_status = failure.status, str(failure), failure.http_status
                 raise
-        if repair:
-            self.recorder.record(repair)
-        return message
+
+    def _take(self, reply: Reply, request: Request, event: ModelCalled) -> tuple[Message, Repaired | None]:
+        try:
+            repair = self._mend(reply, request) if request.tools else None
+        finally:
+            message = self._keep(reply, event)  # a reply that is rejected is on record too
+        self._accept(message, event)
+        return message, repair
 
     def _request(self, purpose: str, prompt: tuple[Message, ...], standalone: bool) -> Request:
         transcript, acts = self.state.transcript, purpose == "act"

@@ -55,9 +55,19 @@ class Loop:
 
     async def run(self) -> Ending:
         state, variant = self.state, self.variant
-        stop = await self._run_until_stopped()
-        if not isinstance(stop, Ending) and withdraw_look(state, self.recorder, self.counter):
-            stop = await self._run_until_stopped()
+        stop: Ending | Reason | ContextExhausted | None = None
+        # If a second look ran into a limit or a failure, the first answer stands, and has yet to be checked.
+        while not stop or (not isinstance(stop, Ending) and withdraw_look(state, self.recorder, self.counter)):
+            try:
+                async with asyncio.timeout(variant.deadline_seconds) as timer:
+                    self.backoff.deadline = timer.when()
+                    stop = await self._take_steps(timer)
+            except TimeoutError:
+                stop = Reason.TIMEOUT
+            except ModelFailure:
+                stop = Reason.MODEL_ERROR
+            except ContextExhausted as error:
+                stop = error
         if stop == Reason.MODEL_ERROR:
             return ending.model_failed(state)
         if isinstance(stop, ContextExhausted):
@@ -68,18 +78,6 @@ class Loop:
         output = await wrap_up(state, variant, self.recovery, stop, deadline)
         await self.executor.note_late_results(waits=stop != Reason.TIMEOUT)
         return ending.blamed(state, Outcome.PARTIAL, stop, output)
-
-    async def _run_until_stopped(self) -> Ending | Reason | ContextExhausted:
-        try:
-            async with asyncio.timeout(self.variant.deadline_seconds) as deadline:
-                self.backoff.deadline = deadline.when()
-                return await self._take_steps(deadline)
-        except TimeoutError:
-            return Reason.TIMEOUT
-        except ModelFailure:
-            return Reason.MODEL_ERROR
-        except ContextExhausted as error:
-            return error
 
     async def _take_steps(self, deadline: asyncio.Timeout) -> Ending | Reason:
         state, variant, recorder = self.state, self.variant, self.recorder

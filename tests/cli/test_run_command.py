@@ -110,4 +110,7 @@ def test_a_broken_tools_file_gets_one_sentence(serve, source, words):
     ],
 )
 def test_other_misuse_gets_one_sentence(serve, flags, env, words):
-    assert words in harness("run", "Hi", *on(serve("Hello.")), *flags, env=env).complaint
+    assert (
+        words
+        in harness("run", "Hi", *on(serve("Hello."))[: 2 if "--base-url" in flags else 4], *flags, env=env).complaint
+    )

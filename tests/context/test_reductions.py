@@ -151,7 +151,7 @@ async def test_row_9_a_huge_result_is_capped_on_arrival_and_can_be_searched_and_
 
     provider = serve(reply, window=4000)
     dump = tool(lambda: text, name="dump", description="Dump.", idempotent=True)
-    run = await watch(agent_on(provider, {"context_window": 4000}, tools=[dump]))
+    run = await watch(agent_on(provider, {"context_window": 4000}, {"result_cap": "scaled"}, tools=[dump]))
 
     capped, found, page, missing = provider.requests[-1].results
     assert text.startswith(capped.partition("\n[Truncated")[0] + page.partition("\n[Go on")[0])
@@ -244,7 +244,9 @@ async def test_row_6_a_conversation_pins_its_current_task(serve, agent_on):
 async def test_a_summary_cannot_run_on_without_end_unless_the_model_reasons(serve, agent_on, reasoning, limit):
     pages = reading(8)
     provider = serve(lambda r: Say(calls=[line], extra=reasoning) if isinstance(line := pages(r), dict) else line)
-    await agent_on(provider, tools=[pager()], model={"context_window": 1500}, policy={"mask": False}).run("Read.")
+    await agent_on(
+        provider, tools=[pager()], model={"context_window": 1500}, policy={"mask": False, "stop_runaways": False}
+    ).run("Read.")
 
     assert {request.get("max_tokens") for request in provider.requests if "tools" not in request} == {limit}
     assert not any("max_tokens" in request for request in acts(provider))
@@ -253,7 +255,7 @@ async def test_a_summary_cannot_run_on_without_end_unless_the_model_reasons(serv
 async def test_failed_calls_do_not_get_the_last_useful_result_masked(serve, agent_on):
     mistakes = [call("page", {f"wrong{number}": "word " * 60}) for number in range(4)]
     provider = serve(call("page", {"number": 1}), *mistakes, "Done.")
-    policy = variant(result_cap="none", summarize=False, reduce_at=0.5)
+    policy = variant(result_cap="none", summarize=False, reduce_at=0.5, second_look=False)
     run = await watch(agent_on(provider, SMALL, tools=[pager(words=600)], variant=policy))
 
     assert max(each.fill for each in run.of("chat")) > policy.reduce_at

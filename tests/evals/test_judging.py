@@ -117,7 +117,7 @@ async def test_what_is_judged_is_bounded_and_cannot_close_its_fence(serve, agent
 
 async def test_a_judge_on_its_own_server_asks_for_its_own_key(serve):
     url = serve(refusal(401, "Who is it?")).url
-    settings = SimpleNamespace(judge_base_url=url, judge_model="judge", base_url=None, temperature=None)
+    settings = SimpleNamespace(judge_base_url=url, judge_model="judge", model=None, base_url=None, temperature=None)
     result = await Agent(judge_model(settings, None)).run("Go.")
     assert "HARNESS_JUDGE_API_KEY" in str(result.cause)
 

@@ -8,6 +8,7 @@ import pytest
 from harness.model.request import Request
 from harness.model.transport import Response
 from harness.model.wires import chat
+from harness.model.wires.reading import feed
 from harness_telemetry.messages import ToolSpec
 
 TOOLS = tuple(ToolSpec(name, "", {}) for name in ("tide", "tide_table", "aa"))
@@ -94,8 +95,9 @@ async def read(packets, kind):
             yield each
 
     heard = []
-    request = Request((), TOOLS, on_text=heard.append)
-    return await chat.read(Response(200, {"content-type": kind}, chunks()), request, None, lambda: None), "".join(heard)
+    reader = chat.reader(Request((), TOOLS, on_text=heard.append))
+    await feed(reader, Response(200, {"content-type": kind}, chunks()), False, lambda: None)
+    return reader.finish(None), "".join(heard)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 
 import pytest
 
@@ -15,7 +16,10 @@ AS_TEXT = '{"name": "lookup", "arguments": {"key": "a"}}'
 
 
 def endless(chunks):
-    return Raw((f"data: {json.dumps(each)}\n\n" for each in chunks), headers={"content-type": "text/event-stream"})
+    return Raw(
+        (time.sleep(0.002) or f"data: {json.dumps(each)}\n\n" for each in chunks),
+        headers={"content-type": "text/event-stream"},
+    )
 
 
 def endless_calls(_):
@@ -36,8 +40,8 @@ async def test_a_stream_of_calls_without_end_is_broken_off_and_its_sound_calls_r
 
 async def test_text_without_end_is_the_models_fault(serve, agent_on):
     provider = serve(endless_text)
-    run = await watch(agent_on(provider, {"stream": True}, tools=[lookup]))
-    assert (run.ending, run.statuses("chat")) == (("failure", "model_error", "model"), ["runaway"] * 3)
+    run = await watch(agent_on(provider, {"stream": True}, {"model_retries": 1}, tools=[lookup]))
+    assert (run.ending, run.statuses("chat")) == (("failure", "model_error", "model"), ["runaway"] * 2)
     assert "repeated itself" in provider.requests[-1].text
 
 

@@ -84,7 +84,8 @@ def test_text_stays_as_written_and_a_plain_variant_is_as_released():
     variant = Variant(instructions="None", model="OFF", tools=["B", "a"])
     assert (variant.instructions, variant.model) == ("None", "OFF")
     assert {variant: 1}[variant.replace(tools=("a", "B"))] == 1
-    assert Variant().fingerprint == "2746f0fa4faa"
+    new = dict.fromkeys(("stop_runaways", "read_text_calls", "second_look", "refuse_copies"), False)
+    assert Variant(result_cap="scaled", reflect="on_trouble", **new).fingerprint == "2746f0fa4faa"
     changes = [{"instructions": ""}, {"instructions": "a"}, {"model": "a"}, {"temperature": 0}, {"tools": []}, {}]
     assert len({Variant(**each).fingerprint for each in changes}) == len(changes)
 

@@ -76,13 +76,13 @@ class ReplyReader:
             self._drafts.add(piece, whole)
         self.has_begun |= bool(text or details or self._thoughts or self._drafts.all)
 
-    def is_running_away(self) -> bool:
+    def is_running_away(self, looks_anew: bool = False) -> bool:
         """Looks again only after a new call, or a stretch of text."""
         drafts = self._drafts.all
         if len(drafts) > self._watched_calls:
             self._watched_calls = len(drafts)
             return has_too_many([("".join(each.names), "".join(each.pieces)) for each in drafts[:-1]])
-        if len(self._tail) < ECHO_CHARACTERS * 1.1:
+        if len(self._tail) < ECHO_CHARACTERS * 1.1 and not looks_anew:
             return False
         self._tail = self._tail[-ECHO_CHARACTERS:]
         return echoes(self._tail)
