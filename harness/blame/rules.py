@@ -41,7 +41,9 @@ def _crashed_without_deps(run: Inquiry) -> Finding | None:
 
 def _hooked_call(run: Inquiry) -> Finding | None:
     """What the model read then is not what the tool gave for the model's own request."""
-    if run.culprit and (event := run.culprit.event).hook:
+    last = next((step.results.values() for step in reversed(run.steps) if step.results), ())
+    suspects = [*([run.culprit.event] if run.culprit else ()), *(each for each in last if each.status == "denied")]
+    if event := next((each for each in suspects if each.hook), None):
         did = "refused" if event.status == "denied" else "changed"
         return Finding(f"the hook {event.hook} {did} a call of {event.tool} that the run needed", event)
     return None

@@ -2,6 +2,7 @@
 
 import re
 
+from harness.context.reader import READER
 from harness.control.leads import lead, unfinished
 from harness.model.tokens import Counter
 from harness.state import State
@@ -83,7 +84,7 @@ def _doubt(state: State) -> tuple[str, str] | None:
         return None  # a person's refusal is final, and a write may have happened
     for each in steps[-2].results.values():
         call = transcript.calls[each.result_id]
-        if _was_a_wrong_request(each, call):
+        if _was_a_wrong_request(each, call) and call.name != READER.name:
             given = list(parsed(call.arguments, {}).values())
             return "failed_call", lead(state, str(given[0])[:100] if len(given) == 1 else "")
         if example := _example_in(call, state):

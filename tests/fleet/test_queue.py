@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import signal
 import subprocess
 import uuid
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import UsageError
 from harness.fleet import TaskQueue
 from support.cli import harness, on, started, wait_for
 from support.exporter import serving
@@ -188,3 +190,32 @@ async def test_a_run_is_cancelled_and_counted_under_way_or_between_attempts(work
 
 def test_a_missing_temporal_is_one_sentence():
     assert "Temporal does not answer" in harness("submit", "Go.", "--temporal", f"127.0.0.1:{free_port()}").complaint
+
+
+WHO = '''
+from dataclasses import dataclass
+from harness import ToolContext, tool
+
+@dataclass
+class Guest:
+    name: str
+
+@tool(idempotent=True)
+def who(context: ToolContext[Guest]) -> str:
+    """Say who it is."""
+    return context.deps.name
+'''
+
+
+async def test_a_queued_run_takes_typed_deps_and_a_private_conversation(serve, worker, address):
+    Path("who.py").write_text(WHO)
+    provider = serve(
+        lambda request: call("who") if request["messages"][-1]["role"] == "user" else "+".join(request.results)
+    )
+    worker(provider, "--tools", "who.py")
+    queue = await TaskQueue.connect(address, os.environ["HARNESS_QUEUE"])
+    turn = {"conversation": "c", "user": "ada", "private": True}
+    for name, answer in (("Ada", "Ada"), ("Lovelace", "Ada+Lovelace")):
+        assert (await queue.result(await queue.submit("Who?", deps={"name": name}, **turn))).output == answer
+    with pytest.raises(UsageError, match="private"):
+        await queue.result(await queue.submit("Who?", conversation="c", user="bo"))

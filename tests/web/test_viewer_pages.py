@@ -1,12 +1,14 @@
 import html
 import re
+from pathlib import Path
 
 import httpx
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 from viewed import JAEGER, change, read_pages, run, viewer
 
-from harness import Agent, tool
+from harness import Agent, File, tool
 from harness.testing import Fault, ScriptedModel, call
 from harness_telemetry.events import EVENTS, Event
 from harness_telemetry.journal import RunRow
@@ -205,3 +207,15 @@ def test_a_damaged_run_is_named_and_the_others_still_open(get):
 
     assert "Run torn is damaged" in get("/runs/torn", 503)
     assert "Done." in get("/runs/whole")
+
+
+def test_an_image_is_shown_until_it_is_forgotten():
+    Image.new("RGB", (9, 9)).save("dot.png")
+    run("seen", "A dot.", files=[File("dot.png", '"><script>.png')])
+    with viewer() as url, httpx.Client(base_url=url) as client:
+        page = client.get("/runs/seen/events/3").text
+        (address,) = re.findall('<img src="(.*?)"', page)
+        image = client.get(address)
+        assert (image.content, image.headers["content-type"]) == (Path("dot.png").read_bytes(), "image/png")
+        assert "<script>" not in page and harness("forget", "seen").status == 0
+        assert client.get(address).status_code == 404

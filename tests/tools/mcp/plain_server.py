@@ -43,6 +43,7 @@ MEDIA = [
     {"type": "resource", "resource": {"uri": "note://1", "text": "a note"}},
     {"type": "resource", "resource": {"uri": "note://2", "blob": "AAAA"}},
     {"type": "resource_link", "uri": "note://3", "name": "third"},
+    {"type": "image", "data": "R0lGODdhAQABAIEAAAAAAAAAAAAAAAAAACwAAAAAAQABAAAIBAABBAQAOw==", "mimeType": "image/gif"},
 ]
 stored, printing = ["old"], threading.Lock()
 

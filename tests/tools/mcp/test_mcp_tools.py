@@ -37,15 +37,17 @@ async def test_names_that_clash_get_their_servers_name_and_the_users_own_tool_ke
     assert provider.requests[1].results == ["own hi", "one hi", "two hi"]
 
 
-async def test_results_of_every_kind_become_text(serve, agent_on):
-    provider = serve([call("media"), call("structured"), call("refuse"), call("echo")], "done")
+async def test_results_of_every_kind_become_text(serve_any, agent_on):
+    provider = serve_any([call("media"), call("structured"), call("refuse"), call("echo")], "done")
     result = await agent_on(provider, mcp_servers=plain()).run("Go.")
     assert provider.requests[1].results == [
-        "[image of type image/png, not shown]\na note\n[binary resource note://2, not shown]\n[link to third: note://3]",
+        "[image of type image/png, not shown]\na note\n[binary resource note://2, not shown]\n[link to third: note://3]"
+        "\n[file file.gif]",
         '{"total": 3}',
         "Refused: No such order.",
         'Error: echo was not run. It needs "text". Call it again.',
     ]
+    assert "data:image/gif;base64,R0lG" in str(provider.requests[1].body)
     assert sorted(noted("calls")) == ["media", "refuse", "structured"]
     assert result.outcome == "success"
 
