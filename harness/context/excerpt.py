@@ -25,14 +25,17 @@ class Excerpter:
     seen: str = ""  # earlier excerpts of the same result, which this one does not repeat
     has_standouts: bool = False
     lost_standouts: bool = False
+    most_fields: int = MOST_FIELDS
 
     def of(self, text: str, usual: float, most: float) -> Any:
         """Text, or the data of a JSON text."""
         try:
             if text.lstrip().startswith(("{", "[")):
-                value = self._value(json.loads(text), usual, most)
-                if len(dumped(value)) <= most:
-                    return value
+                data = json.loads(text)
+                for fields in (MOST_FIELDS, 0):  # if the names alone are too many, every object is a table
+                    self.most_fields = fields
+                    if len(dumped(value := self._value(data, usual, most))) <= most:
+                        return value
         except (ValueError, RecursionError):
             pass
         return self._text(text, usual, most)
@@ -42,20 +45,34 @@ class Excerpter:
             return value
         if isinstance(value, str):
             return self._text(value, usual * 0.9, most * 0.9)  # its escapes take room too
-        if isinstance(value, dict) and len(value) <= MOST_FIELDS:
+        if isinstance(value, dict) and len(value) <= self.most_fields:
             return self._fields(value, usual, most)
         if isinstance(value, dict):
             rows = list(value.items())
-            kept = dict(rows[each] for each in self._choose([dumped(dict([row])) for row in rows], usual, most))
-            return kept | {GAP: f"{len(rows) - len(kept):,} more"}
+            shown = self._rows(list(value.values()), [dumped(dict([row])) for row in rows], usual, most)
+            kept = {rows[place][0]: each for place, each in shown.items()}
+            return kept | ({GAP: f"{len(rows) - len(kept):,} more"} if len(kept) < len(rows) else {})
         if not isinstance(value, list) or not value:
             return value
-        texts = [f"{dumped(each)}, " for each in value]
-        items = [value[each] for each in self._choose(texts, usual, most)]
-        if not items:  # not even one fits whole
-            best = next(iter(standouts(texts, self.task)), 0)
-            items = [self._value(value[best], usual - 30, most - 30)]
+        items = list(self._rows(value, [f"{dumped(each)}, " for each in value], usual, most).values())
         return items + ([f"{GAP} {len(value) - len(items):,} more"] if len(items) < len(value) else [])
+
+    def _rows(self, values: list[Any], texts: list[str], usual: float, most: float) -> dict[int, Any]:
+        """By their places. One that is too large to fit whole is cut in turn, since it may hold all of the data."""
+        large = {place for place, text in enumerate(texts) if len(text) > most - usual / 5}
+        share = 0.5 if large else 1
+        kept = {place: values[place] for place in self._choose(texts, usual * share, most * share)}
+        if large or not kept:
+            among = large or set(range(len(texts)))
+            ranked = standouts(texts, self.task) if len(among) > 1 else []
+            best = next((place for place in ranked if place in among), min(among))
+            spent = 30 + sum(len(texts[place]) for place in (*kept, best)) - len(dumped(values[best]))
+            room = most - spent
+            cut = self._value(values[best], min(max(usual - spent, usual / 4), room), room) if room > 20 else None
+            if cut is not None and len(dumped(cut)) <= room:
+                kept[best] = cut
+            self.lost_standouts |= len(among) > 1 or best not in kept
+        return dict(sorted(kept.items()))
 
     def _fields(self, record: dict[str, Any], usual: float, most: float) -> dict[str, Any]:
         """Short fields stay whole, and the long ones share what is left."""

@@ -62,6 +62,22 @@ async def test_json_stays_valid_and_keeps_the_row_that_the_task_names(shown, wra
     assert rows[233] in (kept if isinstance(kept, list) else kept["rows"])
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda rows: ["ok", rows],
+        lambda rows: [{"rows": rows[:1]}] * 8 + [{"rows": rows}],
+        lambda rows: {f"field{n}": n for n in range(30)} | {"rows": rows},
+        lambda rows: {f"hall{n}": rows if n == 17 else rows[:60] for n in range(30)},
+        lambda rows: {f"hall{n}": {f"row{m}": rows[n * 15 + m] for m in range(15)} for n in range(20)},
+    ],
+)
+async def test_a_row_that_is_too_large_to_fit_is_cut_and_not_dropped(shown, wrap):
+    rows = [{"seat": n, "holder": "Zelda" if n == 150 else "nobody"} for n in range(300)]
+    (text,) = await shown(wrap(rows), "Where does Zelda sit?")
+    assert json.loads(text) and json.dumps(rows[150]) in text
+
+
 async def test_a_result_that_is_fetched_again_shows_other_parts(shown):
     dice = random.Random(1)
     names = ["".join(dice.choices("abcdefgh", k=8)) for _ in range(2000)]
