@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from harness.control.second_look import _asks_for_look
 from harness.model.failures import ModelFailure, classify_parsed
 from harness.model.model import Model
 from harness.model.reply import Reply
@@ -69,7 +70,7 @@ class ScriptedModel(Model):
         self._lines = deque(script)
 
     async def send(self, request: Request) -> Reply:
-        entry = self._next(request.purpose)
+        entry = self._next(request)
         given = entry(Prompt(request.messages, request.purpose)) if callable(entry) else entry
         line = await given if isinstance(given, Awaitable) else given
         if isinstance(line, Fault):
@@ -82,11 +83,13 @@ class ScriptedModel(Model):
         reply.output_tokens = ESTIMATE.message(reply.text, reply.calls)
         return reply
 
-    def _next(self, purpose: str) -> Line | Script:
+    def _next(self, request: Request) -> Line | Script:
         if self._function:
             return self._function
-        if purpose != "act":
+        if request.purpose != "act":
             return _STOCK_ASIDE
+        if _asks_for_look(request.messages):  # the next line is for the next run or turn
+            raise ModelFailure("not_found", "A list of replies has none for a second look.")
         if not self._lines:
             raise ModelFailure("not_found", "The script has no more replies.")
         return self._lines.popleft()

@@ -1,6 +1,7 @@
 """Sends an answer back if it rests on a call that failed, on no call or on an example, or stops a look-up short."""
 
 import re
+from collections.abc import Sequence
 
 from harness.context.reader import READER
 from harness.control.leads import lead, unfinished
@@ -9,7 +10,7 @@ from harness.state import State
 from harness.state.json_text import parsed
 from harness.variant import Variant
 from harness_telemetry.events import LookedAgain, ToolCalled
-from harness_telemetry.messages import Call
+from harness_telemetry.messages import Call, Message
 from harness_telemetry.recorder import Recorder
 from harness_telemetry.vocabulary import MODEL_MISTAKES
 
@@ -21,6 +22,12 @@ _NO_TOOL = re.compile(
     r"(?:\bno|\bnone|\bnot|n['’]t|cannot|unable)\b[^.\n]{0,80}\b(?:tools?|functions?)\b"
     r"|\b(?:tools?|functions?)\b[^.\n]{0,80}(?:\bnot|n['’]t|cannot)\b|(?:\bnot|n['’]t) have (?:\w+ )?access",
     re.IGNORECASE,
+)
+_A_TOOL = re.compile(r"(?i)\b(?:tool|function)s?\b")
+_OF_ITSELF = re.compile(r"(?i)\b(?:I|my|available|provided|given)\b")
+_HOLDS_BACK = re.compile(
+    r"(?i)\byou(?:r|['’]ve| have)? (?:confirm|approv|permission|consent|(?:told|asked) me not)"
+    r"|\bnot (?:allowed|permitted|authori[sz]ed)|\bI (?:won['’]t|will not|must not)\b"
 )
 _NOT_THERE = re.compile(r"\bno\b|not (?:be )?found|not exist|unknown|invalid|not (?:a )?valid|recogni", re.IGNORECASE)
 
@@ -43,6 +50,16 @@ def look_again(state: State, variant: Variant, recorder: Recorder, counter: Coun
     note = counter.note(_FOR_WRITES if has_written else _FOR_READS.format(lead=advice), state)
     recorder.record(LookedAgain(trigger=trigger, status="asked", note=_NOTES[trigger], messages=(note,)))
     return True
+
+
+def _asks_for_look(messages: Sequence[Message]) -> bool:
+    """Whether a request is a second look, for a model that sees only the messages."""
+    for each in reversed(messages):
+        if each.role == "assistant" or each.kind == "task":
+            break
+        if each.kind == "note" and each.text.startswith((_FOR_WRITES, _FOR_READS.partition("{")[0])):
+            return True
+    return False
 
 
 def follow_look(state: State, recorder: Recorder) -> None:
@@ -77,8 +94,12 @@ def _doubt(state: State) -> tuple[str, str] | None:
     """The trigger, and what to try."""
     transcript, steps = state.transcript, state.progress.steps
     called = [each for step in steps for each in step.results.values()]
+    answer = steps[-1].reply.text[:2000]
+    if _HOLDS_BACK.search(answer) and not all(each.idempotent for each in state.start.tools):
+        return None  # urged to call, it might make the write that it chose not to
     if not called:
-        says_so = not transcript.calls and _NO_TOOL.search(steps[-1].reply.text[:2000])
+        is_the_subject = _A_TOOL.search(transcript.task.text) and not _OF_ITSELF.search(answer)
+        says_so = not (transcript.calls or is_the_subject) and _NO_TOOL.search(answer)
         return ("no_call", lead(state, "")) if says_so else None
     if any(each.status in ("denied", "unknown", "timeout") for each in called):
         return None  # a person's refusal is final, and a write may have happened
@@ -87,7 +108,8 @@ def _doubt(state: State) -> tuple[str, str] | None:
         if _was_a_wrong_request(each, call) and call.name != READER.name:
             given = list(parsed(call.arguments, {}).values())
             return "failed_call", lead(state, str(given[0])[:100] if len(given) == 1 else "")
-        if example := _example_in(call, state):
+        has_worked = each.writes and each.status == "ok"  # told that it failed, the model would write again
+        if not has_worked and (example := _example_in(call, state)):
             return "example", lead(state, example)
     only_read = all(each.status == "ok" for each in steps[-2].results.values()) and not any(e.writes for e in called)
     advice = only_read and not steps[-1].reply.text.rstrip().endswith("?") and unfinished(state)
@@ -105,7 +127,8 @@ def _example_in(call: Call, state: State) -> str:
     spec, transcript = state.transcript.spec(call.name), state.transcript
     given = parsed(call.arguments, {}).values()
     codes = [each for each in given if isinstance(each, str) and len(each) > 1 and re.search(r"\d", each)]
-    for code in (each for each in codes if spec and each in f"{spec.description} {spec.examples}"):
+    shown = f"{spec.description} {spec.examples}" if spec else ""
+    for code in (each for each in codes if each in shown and re.search(rf"(?<!\w){re.escape(each)}(?!\w)", shown)):
         told = (each for each in transcript.history.values() if each.role != "assistant" and each.tool != call.name)
         if code not in state.start.instructions and not any(code.lower() in each.text.lower() for each in told):
             return code

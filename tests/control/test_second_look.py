@@ -123,3 +123,26 @@ async def test_an_answer_that_stops_a_look_up_short_goes_back_and_leaves_no_trac
 async def test_a_look_up_that_gave_what_was_asked_is_not_urged_on(serve, agent_on):
     provider = serve(call("sender", {"surname": "Okafor"}), "It is PX-7.")
     assert (await watch(agent_on(provider, tools=[parcel, sender]), "What has Okafor sent?")).of("second_look") == []
+
+
+@pytest.mark.parametrize("conversation", [None, "talk"])
+async def test_a_look_takes_no_line_of_the_next_run_from_a_script(conversation):
+    script = scripted_call("parcel", code="Ada"), SORRY, scripted_call("parcel", code="PX-7"), "Ghent."
+    agent = Agent(ScriptedModel(*script), tools=[parcel])
+    results = [await agent.run(task, conversation=conversation) for task in ("Track it.", "Track PX-7.")]
+    assert [(each.output, each.steps) for each in results] == [(SORRY, 2), ("Ghent.", 2)]
+
+
+@pytest.mark.parametrize(
+    ("task", "script"),
+    [
+        ("Is a function a method?", ["A function is not a method."]),
+        ("Return PX-7.", ["I cannot use that tool until you confirm."]),
+        ("Return PX-7 if A1B came.", [call("parcel", {"code": "A1B"}), "It did not, so I won't return PX-7."]),
+        ("Return number one thousand.", [call("send_back", {"code": "PX-1000"}), "Done."]),
+        ("Track number ten.", [call("parcel", {"code": "PX-10"}), "Ghent."]),
+    ],
+)
+async def test_no_look_comes_without_cause_or_urges_a_write(serve, agent_on, task, script):
+    send_back = tool(lambda code: "Sent.", name="send_back", description="Return one, such as PX-1000.")
+    assert (await watch(agent_on(serve(*script), tools=[parcel, send_back]), task)).of("second_look") == []
