@@ -1,5 +1,7 @@
 """Mends a reply that ran away, that has its calls in its text, or that names the wrong tool."""
 
+import re
+
 from msgspec.structs import replace
 
 from harness.model import runaway
@@ -16,6 +18,11 @@ from harness_telemetry.vocabulary import CAPPED
 
 SHORTEST_ECHO = 400  # characters, in a reply that went on until it was cut off
 
+# The output type's instruction, if a call would fit it: it has such a field, or names no fields.
+_CALL_SHAPED = re.compile(
+    r'matching this schema: (?:.*"(?:arguments|parameters|args)": \{|(?!.*"properties").*"object")'
+)
+
 
 def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
     """Changes the reply in place. Raises ModelFailure if only the model can mend it."""
@@ -28,7 +35,7 @@ def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
         reply.text = ""
         note = f"A reply ran away, and {len(reply.calls)} of its {written or 'many'} calls were kept."
         repair = Repaired(fault="runaway", note=note)
-    elif variant.read_text_calls and not reply.calls:
+    elif variant.read_text_calls and not reply.calls and not _answers_look_like_calls(request):
         words, calls = calls_in(reply.text, [each.name for each in request.tools])
         if not {each.name for each in calls} <= {each.name for each in request.tools if each.idempotent}:
             # It may have been showing what it would do.
@@ -51,6 +58,10 @@ def redirect(reply: Reply, request: Request) -> Repaired | None:
         return None
     reply.calls = (replace(call, name=fitting[0]),)
     return Repaired(fault="wrong_tool", note=f"A call went to {fitting[0]}, whose arguments it had.")
+
+
+def _answers_look_like_calls(request: Request) -> bool:
+    return any(each.role == "system" and _CALL_SHAPED.search(each.text) for each in request.messages[:1])
 
 
 def _ran_away(reply: Reply) -> bool:

@@ -5,6 +5,7 @@ import json
 import time
 
 import pytest
+from pydantic import BaseModel
 
 from harness import tool
 from support.provider import Raw, Say, call, delta
@@ -111,3 +112,14 @@ async def test_the_baselines_mend_nothing(serve, agent_on, variant):
     provider = serve(AS_TEXT)
     result = await agent_on(provider, {"context_window": 2048}, tools=[lookup], variant=variant).run("Go.")
     assert (result.output, "max_tokens" in provider.requests[0]) == (AS_TEXT, False)
+
+
+class Plan(BaseModel):
+    name: str
+    arguments: dict[str, str]
+
+
+@pytest.mark.parametrize(("kind", "repairs"), [(Plan, 0), (dict, 0), (int, 1)])
+async def test_a_typed_answer_may_have_the_form_of_a_call(serve, agent_on, kind, repairs):
+    run = await watch(agent_on(serve(AS_TEXT, "7"), tools=[lookup], output_type=kind))
+    assert (run.result.outcome, len(run.of("repair"))) == ("success", repairs)
