@@ -1,6 +1,7 @@
 """Mends a reply that ran away, that has its calls in its text, or that names the wrong tool."""
 
 import re
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -50,6 +51,22 @@ def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
 
 def redirect(reply: Reply, request: Request) -> Repaired | None:
     """Gives a call to the one read that takes exactly its arguments, if the tool that it names takes none of them."""
+    repair = _redirect(reply, request)
+    _refuse_new_writes(reply, request)
+    return repair
+
+
+def _refuse_new_writes(reply: Reply, request: Request) -> None:
+    """Our look urged this reply, so it may not begin to write. If no tool is marked as a read, we cannot tell."""
+    allowed = {each.name for each in request.tools if each.idempotent or each.handoff}
+    writes = {each.name for each in request.tools} - allowed if allowed else set()
+    of_this_task = takewhile(lambda each: each.kind != "task", reversed(request.messages))
+    tried = {call.name for each in of_this_task for call in each.calls}
+    if any(each.name in writes - tried for each in reply.calls):
+        raise ModelFailure("markup", "A second look brought a call of a tool that writes, which was not run.", 200)
+
+
+def _redirect(reply: Reply, request: Request) -> Repaired | None:
     if len(reply.calls) != 1 or not (given := set(parsed((call := reply.calls[0]).arguments, {}))):
         return None
     takes = {each.name: set(each.parameters.get("properties", ())) for each in request.tools}

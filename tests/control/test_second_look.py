@@ -146,3 +146,12 @@ async def test_a_look_takes_no_line_of_the_next_run_from_a_script(conversation):
 async def test_no_look_comes_without_cause_or_urges_a_write(serve, agent_on, task, script):
     send_back = tool(lambda code: "Sent.", name="send_back", description="Return one, such as PX-1000.")
     assert (await watch(agent_on(serve(*script), tools=[parcel, send_back]), task)).of("second_look") == []
+
+
+async def test_a_look_begins_no_write(serve, agent_on):
+    sent = []
+    send_back = tool(lambda code: sent.append(code), name="send_back", description="Return one.")
+    provider = serve(call("parcel", {"code": "A1B"}), SORRY, call("send_back", {"code": "PX-7"}), "Sent.")
+    run = await watch(agent_on(provider, tools=[parcel, send_back]), "If A1B came, return PX-7.")
+    assert (run.result.output, run.result.outcome, sent) == (SORRY, "success", [])
+    assert await divergence(run.result.run_id) is None
