@@ -26,9 +26,9 @@ def judge_model(settings: Settings, own: Model | None) -> Model:
     # The agent's key is not for another server to see.
     withheld = os.environ.pop(AGENTS_KEY, None) if own and url not in (None, settings.base_url) else None
     try:
-        model = Model(
-            name, base_url=url or settings.base_url, api_key=os.environ.get(KEY), temperature=settings.temperature
-        )
+        api = settings.api if settings.base_url and not url else None  # it belongs to the endpoint
+        url, key = url or settings.base_url, os.environ.get(KEY)
+        model = Model(name, base_url=url, api=api, api_key=key, temperature=settings.temperature)
         model._key_setting = KEY
         return model
     finally:

@@ -11,16 +11,23 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
+from harness.cli.terminal import complain
 from harness.errors import UsageError
 from harness.files import read_toml
 from harness.importing import absolute, search_folder
-from harness_telemetry.redaction import redact_all
+from harness_telemetry.redaction import REDACTED, redact_all
 
 FILE = "harness.toml"
 PREFIX = "HARNESS_"
 
 _SECRET = re.compile(r"(key|token|secret|password)$", re.IGNORECASE)
 _BESIDE_THE_AGENT = ("jaeger_url", "judge_model", "judge_base_url")
+
+
+class _Body(dict[str, Any]):
+    """An extra body as it is recorded. Only the process that was given it knows the keys in it."""
+
+    whole: dict[str, Any]
 
 
 class Settings(BaseSettings):
@@ -119,7 +126,14 @@ class Settings(BaseSettings):
     def of_launch(cls, launch: dict[str, Any]) -> Self:
         """The settings that a recorded run was started with."""
         search_folder(Path(launch["folder"]))
-        return cls(**{name: value for name, value in launch.items() if name in cls.model_fields})
+        values = {name: value for name, value in launch.items() if name in cls.model_fields}
+        if isinstance(body := values.get("extra_body"), _Body):
+            values["extra_body"] = body.whole
+        elif REDACTED in str(body):
+            values["extra_body"] = _with_keys(body, cls.load().extra_body)
+            if REDACTED in str(values["extra_body"]):
+                complain("Warning: the key in the run's extra body is not stored. Give it again with --extra-body.")
+        return cls(**values)
 
     def launch(self) -> dict[str, Any]:
         """What builds the same agent later, from any folder."""
@@ -139,10 +153,21 @@ class Settings(BaseSettings):
             values["extra_body"] = without_keys(self.extra_body)
         if self.mcp_config:
             values["mcp_config"] = str(Path(self.mcp_config).expanduser().resolve())
-        return {**redact_all(values, "launch"), "folder": str(Path.cwd())}
+        launch = {**redact_all(values, "launch"), "folder": str(Path.cwd())}
+        if self.extra_body:
+            launch["extra_body"] = body = _Body(launch["extra_body"])
+            body.whole = self.extra_body
+        return launch
 
     def trace_link(self, trace_id: str) -> str:
         return f"{self.jaeger_url}/trace/{trace_id}"
+
+
+def _with_keys(recorded: Any, current: Any) -> Any:
+    """What was redacted is taken from the same place in today's setting."""
+    if isinstance(recorded, dict) and isinstance(current, dict):
+        return {name: _with_keys(each, current.get(name)) for name, each in recorded.items()}
+    return current if current is not None and REDACTED in str(recorded) else recorded
 
 
 def _read_file() -> dict[str, Any]:
