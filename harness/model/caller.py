@@ -59,6 +59,7 @@ class ModelCaller:
     schema: dict[str, Any] | None = None  # of the answer
     hooks: ModelHooks | None = None
     _encoded: dict[Any, Any] = field(default_factory=dict)
+    _run_habits: dict[Any, frozenset[str]] = field(default_factory=dict)
     _writes_at_length: bool = False
     _has_timed_out: bool = False
 
@@ -129,6 +130,7 @@ class ModelCaller:
         request = Request(messages, tools, purpose, streams, on_text, limit, self._encoded, is_watched)
         request.idle_tools, request.prompt_length = () if acts or standalone else transcript.tools, len(prompt)
         request.files, request.schema = transcript.files, self.schema if acts else None
+        request.run_habits = self._run_habits
         return request
 
     def _first_limit(self) -> int | None:

@@ -30,10 +30,13 @@ _UNPAID = re.compile(
 _RATE_DESPITE_QUOTA = re.compile(r"#token-limit|allocated quota|throttling")
 _FILTERED = re.compile(
     r"content_filter|content_policy|data_?inspection_?failed|content exists risk|requires moderation"
+    r"|bio_policy|policy_violation"
 )
 _BAD_KEY = re.compile(r"api key (?:not valid|expired)|api_key_invalid|pass a valid api key")  # Gemini's 400
 # In a stream, an error has a name and no status.
 _IN_A_STREAM = {"rate_limit": 429, "throttlingexception": 429, "invalid_request_error": 400, "invalid_prompt": 400}
+_IN_A_STREAM |= {"image": 400, "data_residency": 400, "authentication_error": 401, "permission_error": 403}
+_IN_A_STREAM |= {"not_found_error": 404}
 _ASKED_WAIT = re.compile(
     r"(?:try again (?:in|after)|retry (?:in|after)|retrydelay\W+) ?(?:(\d+)m(?=\d))?([\d.]+) ?(ms|s)"
 )

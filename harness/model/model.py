@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from urllib.parse import SplitResult
 
 from harness.errors import UsageError
-from harness.model.dialects import adapted, needs_responses, refuses_files
+from harness.model.dialects import OF_ONE_RUN, adapted, needs_responses, refuses_files
 from harness.model.endpoint import base_of, choose_api, cloud_of, headers_for, locate, origin
 from harness.model.failures import ModelFailure, classify
 from harness.model.keys import authorisation, checked_headers, guard_query, key_of_host, key_variable, without_keys
@@ -161,11 +161,12 @@ class Model:
         return reply
 
     def _learn_from(self, failure: ModelFailure, request: Request, profile: Profile) -> None:
-        other = adapted(profile, failure, request, bool(_schema(request, profile)))
+        other = adapted(self.name, profile, failure, request, bool(_schema(request, profile)))
         if other and not (self._settled_api and other.api != profile.api):
-            self._profile = other
+            self._profile = replace(other, habits=other.habits - OF_ONE_RUN)
+            request.run_habits[self.name, self.host, self.port] = other.habits & OF_ONE_RUN
             failure.status = failure.error_type = "dialect"
-        elif refuses_files(failure, request):
+        elif request.task_files and refuses_files(self.name, failure, request):
             failure.status = failure.error_type = "refused_file"
         elif failure.status == "auth" and self._lacks_key:
             failure.args = (f"{failure} No bearer key was sent. Give this server's in {self._key_setting}.",)
@@ -181,7 +182,8 @@ class Model:
         may_move = profile.name in ("openai", "azure") and self._is_providers_own and not self._settled_api
         if may_move and profile.api == "chat" and request.tools and needs_responses(self.name, effort):
             profile = self._profile = replace(profile, api="responses")
-        return profile
+        learned = request.run_habits.get((self.name, self.host, self.port))
+        return replace(profile, habits=profile.habits | learned) if learned else profile
 
     def limit_for(self, request: Request) -> int | None:
         limit = self.max_tokens or request.max_tokens
@@ -200,6 +202,8 @@ class Model:
         settings = {name: value for name, value in spelled.items() if value is not None}
         for name in extra.keys() & settings.keys() & {"reasoning", "text", "output_config"}:
             extra[name] = settings[name] | extra[name] if isinstance(extra[name], dict) else extra[name]
+        if "include" in settings and isinstance(extra.get("include"), list):
+            extra["include"] = list(dict.fromkeys([*settings["include"], *extra["include"]]))
         settings |= extra
         if not request.tools:  # providers refuse these without tools
             settings.pop("tool_choice", None)
@@ -214,7 +218,7 @@ def changed(model: Model, name: str | None, base_url: str | None = None, tempera
 
 def _schema(request: Request, profile: Profile) -> dict[str, Any] | None:
     is_taken = profile.schemas == "always" or (profile.schemas == "without_tools" and not request.tools)
-    return request.schema if is_taken else None
+    return request.schema if is_taken and "no_schema" not in profile.habits else None
 
 
 def _require_positive(**values: float | None) -> None:

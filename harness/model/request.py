@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness_telemetry.messages import Message, ToolSpec
+from harness_telemetry.messages import Attachment, Message, ToolSpec
 
 
 @dataclass(slots=True)
@@ -22,14 +22,15 @@ class Request:
     prompt_length: int = 0  # how many of the last messages are for this request alone
     files: Mapping[str, str] = field(default_factory=dict)  # in base64, by their digests
     schema: dict[str, Any] | None = None  # of the answer, in the form that providers can enforce
+    run_habits: dict[Any, frozenset[str]] = field(default_factory=dict)  # by model: those learned for this run alone
 
     @property
     def has_files(self) -> bool:
         return bool(self.files) and any(each.files for each in self.messages)
 
     @property
-    def task_has_files(self) -> bool:
-        return bool(self.files) and any(each.files for each in self.messages if each.role == "user")
+    def task_files(self) -> tuple[Attachment, ...]:
+        return next((each.files for each in reversed(self.messages) if each.kind == "task"), ())
 
 
 @dataclass(slots=True)

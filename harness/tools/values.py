@@ -149,6 +149,9 @@ class Reader:
             return to_jsonable_python(
                 value, fallback=lambda each: self._other(each) if each is value else self._plain(each)
             )
+        if hasattr(kind, "model_dump"):  # it may hold a file's bytes, which JSON cannot
+            with suppress(PydanticSerializationError, TypeError, ValueError):
+                return value.model_dump()
         return self._other(value)
 
     def _cells(self, value: Any) -> Any:

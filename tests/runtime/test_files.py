@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from pydantic import BaseModel
 from pypdf import PdfWriter
 
 from harness import File, UsageError, tool
@@ -108,6 +109,44 @@ async def test_a_model_without_sight_fails_a_tasks_file_clearly_and_is_told_of_a
     run = await watch(agent)
     assert (run.result.output, run.statuses("chat")) == ("I cannot see it.", ["ok", "dialect", "ok"])
     assert "Not every file could be shown" in provider.requests[-1].results[0]
+
+
+class Scan(BaseModel):
+    pages: bytes
+
+
+async def test_a_refused_file_costs_neither_the_task_nor_later_runs_theirs(serve_any, agent_on):
+    scan = tool(lambda: Scan(pages=document()), name="scan", description="Scan.")
+    provider = serve_any(call("scan"), refusal(400, "The PDF is too large."), "One.", call("scan"), "Two.")
+    agent = agent_on(provider, tools=[scan])
+    assert [(await agent.run("Look.", files=picture())).output for _ in "12"] == ["One.", "Two."]
+    sent = [json.dumps(each.body) for each in provider.requests]
+    assert [encoded(document()) in each for each in sent] == [False, True, False, False, True]
+    assert all(encoded(picture()) in each for each in sent)
+
+
+async def test_a_conversation_goes_on_after_a_refused_file(serve_any, agent_on):
+    provider = serve_any(lambda request: refusal(400, "No PDFs.") if "7.pdf" in json.dumps(request.body) else "Hello.")
+    agent = agent_on(provider)
+    assert (await agent.run("Read.", files=File(document(), "7"), conversation="c")).outcome == "failure"
+    assert (await agent.run("Then just talk.", conversation="c")).output == "Hello."
+
+
+@pytest.mark.parametrize(
+    "fault", [refusal(500, "See the documentation."), refusal(500, "llama-vision crashed."), refusal(503, "No file.")]
+)
+async def test_an_outage_is_no_refusal_of_a_file(serve_any, agent_on, fault):
+    agent = agent_on(serve_any(fault, "Done."), {"name": "llama-vision"})
+    assert (await agent.run("Look.", files=picture())).output == "Done."
+
+
+async def test_a_results_file_reaches_a_server_that_takes_no_user_after_a_result(serve_any, agent_on):
+    def strict(request):
+        if "tool user" in " ".join(each["role"] for each in request["messages"]):
+            return refusal(400, "Unexpected role 'user' after role 'tool'")
+        return "Seen." if "image_url" in json.dumps(request.body) else call("photo", {"seed": 1})
+
+    assert (await agent_on(serve_any(strict), tools=[photo]).run("Look.")).output == "Seen."
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from msgspec import Raw, json
 from harness.model.profiles import Profile
 from harness.model.request import Options, Request
 from harness.model.wires.chat_reply import ReplyReader
-from harness.model.wires.portable import alternating, call_id, data_url, text_and_files
+from harness.model.wires.portable import alternating, call_id, data_url, pdf_name, text_and_files, with_distinct_ids
 from harness.state.signatures import RESPONSES, THINKING, for_another_place
 from harness_telemetry.messages import Attachment, Call, Message, ToolSpec
 
@@ -36,6 +36,8 @@ def encode(request: Request, settings: dict[str, Any], profile: Profile) -> byte
     known, messages = request.encoded.setdefault((PATH, reasoning, habits), {}), request.messages
     if request.idle_tools:  # they are not sent, so what precedes each signature has changed
         messages = list(map(for_another_place, messages))
+    if "distinct_ids" in habits:
+        messages, known = list(with_distinct_ids(messages)), {}
     if "alternating" in habits:
         messages, known = alternating(messages), {}
     wire: list[Any]
@@ -70,6 +72,8 @@ def _with_files(messages: Sequence[Message], request: Request, profile: Profile)
         elif files:
             wire[-1]["content"] = [{"type": "text", "text": text}, *(_wire_file(*each) for each in files)]
         if held and not (following and following.role == "tool"):
+            if "alternating" in profile.habits:  # such a server takes only the assistant after a result
+                wire.append(wire_message(Message("assistant", "[Waiting for the files.]"), profile.reasoning))
             wire.append({"role": "user", "content": [{"type": "text", "text": "[The results' files.]"}, *held]})
             held = []
     return wire
@@ -78,7 +82,7 @@ def _with_files(messages: Sequence[Message], request: Request, profile: Profile)
 def _wire_file(file: Attachment, data: str) -> dict[str, Any]:
     if file.is_image:
         return {"type": "image_url", "image_url": {"url": data_url(file, data)}}
-    return {"type": "file", "file": {"filename": file.name, "file_data": data_url(file, data)}}
+    return {"type": "file", "file": {"filename": pdf_name(file), "file_data": data_url(file, data)}}
 
 
 def wire_message(message: Message, reasoning: str = "echo", habits: Set[str] = frozenset()) -> dict[str, Any]:

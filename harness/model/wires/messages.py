@@ -32,7 +32,8 @@ def settings(model: str, options: Options, profile: Profile) -> dict[str, Any]:
     thinking: Block | None = {"type": "disabled" if effort == "none" else "adaptive"} if effort else None
     if effort and effort != "none" and _BUDGETED.search(model):
         budget, effort = min(_BUDGETS.get(effort, 12_000), limit * 3 // 4), None
-        thinking = {"type": "enabled", "budget_tokens": budget} if budget >= _BUDGETS["minimal"] else None
+        may_think = budget >= _BUDGETS["minimal"] and "no_thinking" not in profile.habits
+        thinking = {"type": "enabled", "budget_tokens": budget} if may_think else None
     output: Block = {"effort": "low" if effort == "minimal" else effort} if effort and effort != "none" else {}
     if options.schema:
         output["format"] = {"type": "json_schema", "schema": options.schema}
@@ -44,9 +45,12 @@ def encode(request: Request, settings: dict[str, Any], profile: Profile) -> byte
     known, body = request.encoded.setdefault((PATH, profile.habits), {}), dict(settings)
     turns: list[Block] = []
     ends: list[tuple[list[Block], int]] = []  # where the kept history stood at each request
+    given = body.pop("system", None) or []  # in the extra body
+    system = [{"type": "text", "text": given}] if isinstance(given, str) else list(given)
+    system += [{"type": "text", "text": m.text} for m in request.messages if m.role == "system" and m.text.strip()]
+    body |= {"system": system} if system else {}
     for place, message in enumerate(with_distinct_ids(request.messages)):
         if message.role == "system":
-            body["system"] = [{"type": "text", "text": message.text}]
             continue
         role = "assistant" if message.role == "assistant" else "user"
         if not turns and role == "assistant":
@@ -65,7 +69,7 @@ def encode(request: Request, settings: dict[str, Any], profile: Profile) -> byte
         body |= {} if request.tools else {"tool_choice": {"type": "none"}}
     if ends and "no_cache" not in profile.habits:
         # The cache is searched only 20 blocks back from a breakpoint, so the last request's end keeps its own.
-        fixed = body.get("system") or body.get("tools")
+        fixed = system or (tools and body["tools"])
         for blocks, place in [*ends[-2:], *([(fixed, -1)] if fixed else ())]:
             blocks[place] = blocks[place] | _BREAKPOINT
     return json.encode(body | {"messages": turns})

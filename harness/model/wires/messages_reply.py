@@ -69,7 +69,10 @@ class MessageReader(ReplyReader):
         reported, reason = self._reported, message.get("stop_reason")
         for index in sorted(self._open_calls) if reason else ():
             self._close(index)
-        if reason == "max_tokens" and self._drafts.all and [*self._blocks.values()][-1]["type"] == "tool_use":
+        ending = _REASONS.get(reason or "", reason)
+        if ending == "content_filter":  # the filter may have stopped a call at any point
+            self._drafts.all.clear()
+        if ending == "length" and self._drafts.all and [*self._blocks.values()][-1]["type"] == "tool_use":
             # The server hands on what it could parse of a call that was cut off, which must not be run.
             self._drafts.all[-1].pieces = ["".join(self._drafts.all[-1].pieces).rstrip("} ") or "{"]
         usage = {
@@ -81,7 +84,7 @@ class MessageReader(ReplyReader):
             **{name: reported.get(name) for name in (*_CACHE, "cost")},
         }
         named = {name: message.get(name) for name in ("id", "model")}
-        super()._read({**named, "usage": usage, "choices": [{"finish_reason": _REASONS.get(reason or "", reason)}]})
+        super()._read({**named, "usage": usage, "choices": [{"finish_reason": ending}]})
 
     def _sealed_reasoning(self) -> dict[str, Any]:
         layout: list[dict[str, Any]] = []

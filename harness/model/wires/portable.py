@@ -1,10 +1,11 @@
 """Adapts a history to a server, whichever models wrote it. A profile's *habits* say how:
 
-- `nine_character_ids`, `short_ids`: the form of a call's id
+- `nine_character_ids`, `short_ids`, `distinct_ids`: the form of a call's id
 - `plain_calls`, `signed_calls`: Gemini's signatures are left out, or every reply's first call has one
 - `alternating`: the user and the assistant take turns
-- `no_files`: a result's files are named, and not sent
-- `no_reasoning`, `no_encryption`, `no_cache`: what the Responses and Messages wires leave out
+- `no_files`: only the current task's files are sent, and the others are named
+- `no_schema`: the answer's type is in the prompt alone
+- `no_reasoning`, `no_thinking`, `no_encryption`, `no_cache`: what the Responses and Messages wires leave out
 """
 
 import hashlib
@@ -62,8 +63,8 @@ _OPENING = Message("user", "[The conversation begins.]")
 
 def text_and_files(message: Message, request: Request, habits: Set[str]) -> tuple[str, list[tuple[Attachment, str]]]:
     """Each file with its data. Those that cannot go are named in the text."""
-    may_go = message.role == "user" or "no_files" not in habits
-    going = [(each, request.files[each.digest]) for each in message.files if may_go and request.files.get(each.digest)]
+    may_go = [each for each in message.files if "no_files" not in habits or each in request.task_files]
+    going = [(each, request.files[each.digest]) for each in may_go if request.files.get(each.digest)]
     if len(going) == len(message.files):
         return message.text, going
     return f"{message.text}\n[Not every file could be shown to you.]", going
@@ -71,6 +72,11 @@ def text_and_files(message: Message, request: Request, habits: Set[str]) -> tupl
 
 def data_url(file: Attachment, data: str) -> str:
     return f"data:{file.media_type};base64,{data}"
+
+
+def pdf_name(file: Attachment) -> str:
+    """A server may tell a file's type by its name."""
+    return file.name if file.name.lower().endswith(".pdf") else f"{file.name}.pdf"
 
 
 def in_order(layout: Sequence[dict[str, Any]], message: Message) -> Iterator[tuple[dict[str, Any], str | Call | None]]:

@@ -7,12 +7,13 @@ from msgspec import json
 
 from harness.model.failures import classify_parsed
 from harness.model.profiles import Profile
+from harness.model.reply import Reply
 from harness.model.request import Options, Request
 from harness.model.wires.chat_reply import ReplyReader
-from harness.model.wires.portable import call_id, data_url, in_order, text_and_files, with_distinct_ids
+from harness.model.wires.portable import call_id, data_url, in_order, pdf_name, text_and_files, with_distinct_ids
 from harness.state.signatures import RESPONSES
 from harness_telemetry.messages import Attachment, Call, Message, ToolSpec
-from harness_telemetry.redaction import clean_all
+from harness_telemetry.redaction import clean, clean_all
 
 PATH = "/responses"
 FEWEST_TOKENS = 16  # the API refuses a lower limit
@@ -78,7 +79,7 @@ def _reply_items(message: Message, profile: Profile) -> Iterator[dict[str, Any]]
 def _file(file: Attachment, data: str) -> dict[str, Any]:
     if file.is_image:
         return {"type": "input_image", "image_url": data_url(file, data), "detail": "auto"}
-    return {"type": "input_file", "filename": file.name, "file_data": data_url(file, data)}
+    return {"type": "input_file", "filename": pdf_name(file), "file_data": data_url(file, data)}
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:
@@ -112,19 +113,21 @@ class _Reader(ReplyReader):
         elif kind == "response.output_item.done":
             self._items.append(chunk["item"])
             self._read_call(chunk["item"])
-        elif kind in _ENDS or not kind.startswith("response."):
+        elif kind in _ENDS or not kind or "output" in chunk:  # any other event, such as a keep-alive, is passed over
             self._end(chunk["response"] if kind in _ENDS else chunk)
         self.has_begun |= kind.endswith((".delta", "output_item.added"))
 
     def _read_call(self, item: dict[str, Any]) -> None:
         if item.get("type") == "function_call":
             self._calls, self._has_choice = self._calls + 1, True
+            if item.get("status") == "incomplete" and not item.get("arguments"):
+                item = item | {"arguments": "{"}  # cut off before its arguments, so it must not be run without them
             self._read_message({"tool_calls": [{"id": item.get("call_id"), "function": item}]}, whole=True)
 
     def _end(self, response: dict[str, Any]) -> None:
         if response.get("error") or response.get("status") == "failed":
             raise classify_parsed(200, {}, response.get("error") or "The response failed.")
-        self._items = response["output"] or self._items
+        self._items = response.get("output") or self._items or response["output"] or []
         for item in [each for each in self._items if each.get("type") == "function_call"][self._calls :]:
             self._read_call(item)
         if not self._has_streamed_text:
@@ -143,11 +146,23 @@ class _Reader(ReplyReader):
         named = {name: response.get(name) for name in ("id", "model")}
         super()._read({**named, "usage": usage, "choices": [{"finish_reason": ending}]})
 
+    def _is_aside(self, item: dict[str, Any]) -> bool:
+        """What the model says on its way to an answer is no part of that answer."""
+        return item.get("phase") == "commentary" and any(each.get("phase") == "final_answer" for each in self._items)
+
+    def finish(self, max_tokens: int | None) -> Reply:
+        reply = super().finish(max_tokens)
+        if any(map(self._is_aside, self._items)):
+            reply.text = clean("".join(_text(each) for each in self._items if not self._is_aside(each)))
+        return reply
+
     def _sealed_reasoning(self) -> dict[str, Any]:
         layout: list[dict[str, Any]] = []
         for item in self._items:
             if item.get("type") == "reasoning":
                 layout.append({"summary": []} | {key: item[key] for key in item if item[key] and key != "status"})
+            elif self._is_aside(item):
+                layout.append({"role": "assistant", "content": _text(item), "phase": "commentary"})
             elif item.get("type") == "message":
                 layout.append({"length": len(_text(item)), "phase": item.get("phase")})
             elif item.get("type") == "function_call":
