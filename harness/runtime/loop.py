@@ -81,7 +81,8 @@ class Loop:
 
     async def _take_steps(self, deadline: asyncio.Timeout) -> Ending | Reason:
         state, variant, recorder = self.state, self.variant, self.recorder
-        if self.config.guards and (refused := await refusal(self.config.guards, self._view(), state, recorder)):
+        guards = self.config.guards
+        if guards and (refused := await refusal(guards, self._view(), state, recorder, deadline)):
             return refused
         if state.holder not in ("", self.config.name):
             self._act_as(await self.handoffs.to(state.holder, self.config, "kept"))

@@ -85,6 +85,7 @@ async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = N
             raise interruption
         result = result_of(config, job.run_id, recorder.trace_id, root)
         result = replace(result, pending=pending_in(state)) if end.outcome == Outcome.PAUSED else result
+        state.drop_unadmitted_task()  # since an app gives the result's messages to its next run
         return result._with(state.transcript)
 
 
@@ -142,7 +143,7 @@ def _record_start(
     earlier, users = start.state.start, start.state.users - {""}
     if not (own or start.has_new_task) and job.instructions is not None:
         event.instructed_by = start.state.first_start.instructed_by
-    event.private, event.has_deps = job.private, job.deps is not None
+    event.private, event.guards, event.has_deps = job.private, len(config.guards), job.deps is not None
     had_deps = not start.has_new_task and (earlier.has_deps or earlier.lacks_deps)
     event.lacks_deps = job.deps is None and bool(had_deps or config.deps_type)
     event.trace_id, event.caller_id, event.resumed = recorder.trace_id, root.parent_id, start.resumed

@@ -7,7 +7,7 @@ from harness.state.progress import Progress
 from harness.state.transcript import Transcript
 from harness.state.usage import Usage
 from harness.state.window import Window
-from harness_telemetry.events import Ended, Event, HandedOff, Hooked, Started
+from harness_telemetry.events import Checked, Ended, Event, HandedOff, Hooked, Started
 
 
 class State:
@@ -36,6 +36,8 @@ class State:
         if isinstance(event, Started):
             if not event.policy:  # it stands in for a start that died unrecorded
                 return
+            if event.has_task:
+                self.drop_unadmitted_task()
             self.start, self.is_private = event, self.is_private or event.private
             self.first_start = event if event.seq else self.first_start
             self.users.add(event.user)
@@ -59,6 +61,16 @@ class State:
         self.window.fold(event)
         self.progress.fold(event)
         self.usage.fold(event)
+
+    def drop_unadmitted_task(self) -> None:
+        """A task that its guards never passed, or that a hook refused, is treated as one that a guard refused.
+
+        Not when its run ends, because a resumption still needs it.
+        """
+        progress = self.progress
+        is_refused = progress.model_failure and progress.model_failure.status == "hook_refused"
+        if not progress.steps and (is_refused or progress.passed_guards < self.first_start.guards):
+            self.transcript.fold(Checked(source="guard", status="fail"))
 
     def seq_of(self, event: Event) -> int:
         """0 for an inherited event, whose number belongs to another run."""

@@ -83,6 +83,7 @@ class Started(Event):
     shares: dict[str, float] | None = None  # if a split routed the run: the chance of each name@fingerprint
     instructed_by: str = ""  # a hash of the function that wrote the instructions for this run, if one did
     private: bool = False  # only this user may go on with the conversation
+    guards: int = 0  # how many the task has to pass
     has_deps: bool = False
     lacks_deps: bool = False  # its tools or an earlier segment had some, and none were given
 

@@ -1,5 +1,6 @@
 """What is decided about a task before the model sees it: its instructions, its deps, and whether it may run."""
 
+import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -149,3 +150,22 @@ def test_a_refusal_is_outside_a_comparisons_rate(serve):
     Path("suite.csv").write_text("task,contains\nHi.,Hello\nNo.,Hello\n")
     (report,) = harness("compare", "suite.csv", "--agent", "desk.py:agent", "--json").json["variants"]
     assert (report["runs"], report["successes"], report["refused"]) == (1, 1, 1)
+
+
+async def test_a_guard_that_outlasts_the_deadline_refuses(serve, agent_on):
+    async def slow(task):
+        await asyncio.sleep(60)
+
+    provider = serve("Hello.")
+    result = await agent_on(provider, guards=[slow], variant=Variant(deadline_seconds=0.05)).run("Hi.")
+    assert (result.outcome, result.reason, len(provider.requests)) == ("refused", "guard_error", 0)
+    assert await divergence(result.run_id) is None
+
+
+async def test_a_task_that_never_reached_its_guards_is_not_shown_to_a_later_turn(serve, agent_on):
+    provider = serve("Hello.")
+    agent = agent_on(provider, instructions=later, guards=[lambda task: "password" not in task])
+    failed = await agent.run("My password is 1234.", conversation="c")  # for lack of deps
+    result = await agent.run("Hi.", conversation="c", deps=Guest("Ada"))
+    assert (failed.outcome, failed.messages, "password" in provider.requests[0].text) == ("failure", [], False)
+    assert await divergence(result.run_id) is None

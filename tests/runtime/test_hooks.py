@@ -126,3 +126,14 @@ async def test_a_broken_hook_stops_the_run_and_is_named(serve, agent_on, hook):
 def test_a_hook_must_be_async(serve, agent_on):
     with pytest.raises(UsageError, match="async def"):
         agent_on(serve(), hooks=[lambda hooked, proceed: proceed()])
+
+
+async def test_a_task_that_a_hook_refused_does_not_block_the_conversation(serve, agent_on):
+    async def no_secrets(hooked, proceed):
+        if "secret" in json.dumps(hooked.messages):
+            raise ToolError("No secrets.")
+        return await proceed()
+
+    agent = agent_on(serve("Hello."), hooks=[no_secrets])
+    results = [await agent.run(task, conversation="c") for task in ("A secret.", "Hi.")]
+    assert [each.outcome for each in results] == ["refused", "success"]
