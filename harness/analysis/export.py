@@ -14,7 +14,7 @@ from harness.files import read_text
 from harness.runtime.job import checked_id
 from harness.state import State
 from harness.state.suite_row import READING
-from harness_telemetry.events import EVENTS, FORMAT, Event, Started
+from harness_telemetry.events import EVENTS, FORMAT, Event, HandedOff, Started
 from harness_telemetry.journal import Journal, RunRow
 from harness_telemetry.journal.transfer import add_runs
 from harness_telemetry.redaction import guard_environment, redact_all
@@ -94,8 +94,12 @@ def _impersonal_row(row: RunRow) -> RunRow:
 
 def _impersonal_event(event: Event) -> Event:
     """Without whom it was for, and without the names of code, which a fork would otherwise import and run."""
-    if not isinstance(event, Started):
-        return event
+    if isinstance(event, HandedOff) and event.start:
+        return replace(event, start=_impersonal_start(event.start))
+    return _impersonal_start(event) if isinstance(event, Started) else event
+
+
+def _impersonal_start(event: Started) -> Started:
     case = {name: value for name, value in (event.case or {}).items() if name != "check"}
     if READING in case:
         case[READING] = {name: value for name, value in dict(case[READING]).items() if name != "folder"}

@@ -1,8 +1,11 @@
 """Another agent goes on with the same run."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import Agent, Model, UsageError, tool
+from support.cli import harness
 from support.provider import call
 from support.replays import divergence
 from support.watched import watch
@@ -82,3 +85,10 @@ async def test_a_circle_ends_and_is_the_models_fault(serve, agent_on, variant):
 def test_agents_need_names_of_their_own(serve, agent_on):
     with pytest.raises(UsageError, match="names of their own"):
         agent_on(serve(), handoffs=[agent_on(serve())])
+
+
+def test_an_export_leaves_out_whom_the_other_agent_served(pair):
+    result = pair("Done.")[0].run_sync("Refund me.", user="ada-77", tags=["gold-77"], conversation="talk-77")
+    harness("export", result.run_id, "-o", "run.json")
+    text = Path("run.json").read_text()
+    assert "billing" in text and not any(each in text for each in ("ada-77", "gold-77", "talk-77"))
