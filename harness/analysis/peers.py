@@ -9,7 +9,7 @@ from itertools import accumulate
 from harness.analysis.shapes import Shape, shape_of
 from harness.analysis.stored_run import StoredRun
 from harness.state.progress import canonical
-from harness_telemetry.events import ModelCalled, Started, ToolCalled
+from harness_telemetry.events import HandedOff, ModelCalled, Started, ToolCalled
 from harness_telemetry.journal import RunRow
 from harness_telemetry.journal.peers import runs_after, runs_before, scored_wrong
 from harness_telemetry.messages import Call
@@ -57,7 +57,9 @@ class Record:
     def exchanges(self) -> list[Exchange]:
         replies = (each.messages[0] for each in self.replies)
         calls = {number: call for reply in replies for number, call in enumerate(reply.calls, reply.id + 1)}
-        own = {name for spec in self.start.tools for name in (spec.name, spec.fallback)}
+        starts = [self.start, *(each.start for each in self.events if isinstance(each, HandedOff) and each.start)]
+        specs = (spec for start in starts for spec in start.tools if not spec.handoff)
+        own = {name for spec in specs for name in (spec.name, spec.fallback)}
         return [
             Exchange(self.row, canonical(Call("", each.tool, calls[each.result_id].arguments)), each)
             for each in self.events

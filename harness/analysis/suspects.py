@@ -122,7 +122,7 @@ class Suspects:
         if "tight" not in timing:
             yield self._again("rerun", calls, f"the call to {tool} run again", Blame.TOOL)
         if late := [each for each in calls if each.event.status == "timeout"]:
-            variant, options = self._config.variant, getattr(self._config.tools.get(tool), "options", {})
+            variant, options = self._config.variant, getattr(self._config.tool_within_reach(tool), "options", {})
             given = options.get("timeout") or (
                 variant.generating_timeout if options.get("generating") else variant.tool_timeout
             )

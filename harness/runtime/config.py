@@ -76,6 +76,9 @@ class AgentConfig:
             else next((e for e in self._reachable() if e.name == name), None)
         )
 
+    def tool_within_reach(self, name: str) -> Tool | None:
+        return next((each.tools[name] for each in self._reachable() if name in each.tools), None)
+
     def _reachable(self) -> list["AgentConfig"]:
         found: list[AgentConfig] = [self]
         for config in found:

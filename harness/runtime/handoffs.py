@@ -1,6 +1,6 @@
 """Hands a run to another agent, which goes on with the same context, policy and trace."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -62,7 +62,6 @@ class Handoffs:
     recorder: Recorder
     counter: Counter
     new_toolbox: Callable[[], Toolbox]
-    recorded: Mapping[str, Started]  # what each agent was last given in this task, if the run is resumed or forked
 
     async def to(self, name: str, source: AgentConfig, cause: str) -> AgentConfig:
         """The source, if no agent of that name is within reach any more."""
@@ -85,15 +84,19 @@ class Handoffs:
         return target
 
     async def _start_of(self, target: AgentConfig, cause: str) -> Started:
-        earlier = self.recorded.get(target.name) if cause == "kept" else None
+        first, handed = self.state.first_start, self.state.handed_start
+        if target.name == self.entry.name and first.own_instructions:
+            return self._as_before(target, first)
         if not target.instructions_of:
             return target.start(self.counter)
-        if earlier and earlier.instructed_by:
-            return structs.replace(
-                target.start_with(earlier.instructions, self.counter), instructed_by=earlier.instructed_by
-            )
+        if cause == "kept" and handed and handed.instructed_by:  # the run is resumed or forked
+            return self._as_before(target, handed)
         start, written = await instructed_start(target, self.job, self.state, self.counter)
         self.recorder.record(written)
         if written.error:
             raise InstructionsFailed(written.note)
         return start
+
+    def _as_before(self, target: AgentConfig, earlier: Started) -> Started:
+        start = target.start_with(earlier.instructions, self.counter)
+        return structs.replace(start, instructed_by=earlier.instructed_by)

@@ -54,7 +54,6 @@ async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = N
         recorder = Recorder(config.sinks, job.run_id, start.labels, start.log, fold, on_event, start.follows)
         interruption: BaseException | None = None
         new_toolbox, loop = partial(_new_toolbox, toolboxes), None
-        recorded = {state.holder: state.start} if state.holder and not start.has_new_task else {}
         with recorder.scope(Ended(agent=config.name, resumed=start.resumed)) as root:
             try:
                 written = None
@@ -68,7 +67,7 @@ async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = N
                     recorder.record(written[1])
                     if written[1].error:
                         raise InstructionsFailed(written[1].note)
-                loop = Loop(Handoffs(config, job, state, recorder, counter, new_toolbox, recorded))
+                loop = Loop(Handoffs(config, job, state, recorder, counter, new_toolbox))
                 end = await loop.run()
             except Exception as error:
                 end = _broken(job, error)

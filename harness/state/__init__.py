@@ -20,6 +20,7 @@ class State:
         self.inherited = Usage()  # what the task had spent before it was forked
         self.counted = False  # the run has had a final ending
         self.holder = ""  # the agent that the conversation was last handed to
+        self.handed_start: Started | None = None  # what that agent was given, if it was for this task
         self.users: set[str] = set()  # of the conversation
         self.is_private = False
         self.rewritten: dict[str, str] = {}  # the texts that hooks had sent last, by their places in the request
@@ -42,7 +43,7 @@ class State:
             self.first_start = event if event.seq else self.first_start
             self.users.add(event.user)
             if event.has_task:
-                self.progress, self.inherited = Progress(self.transcript), Usage()
+                self.progress, self.inherited, self.handed_start = Progress(self.transcript), Usage(), None
             elif not event.resumed:
                 self.inherited.add(self.usage)
             if not event.resumed:
@@ -53,7 +54,7 @@ class State:
                 self.usage.input_tokens, self.usage.output_tokens = event.input_tokens, event.output_tokens
                 self.usage.cached_tokens, self.usage.cost = event.cached_tokens, event.cost
         elif isinstance(event, HandedOff) and event.start:
-            self.holder = event.target
+            self.holder, self.handed_start = event.target, event.start
             self.fold(event.start)
         elif isinstance(event, Hooked) and event.texts:
             self.rewritten = {place: text for place, text in (self.rewritten | event.texts).items() if text is not None}

@@ -110,7 +110,7 @@ class Progress:
         match event:
             case events.Started():
                 self.model_fallback, self.outage_seconds = None, 0
-            case events.HandedOff(cause="call"):
+            case events.HandedOff(cause="call") if event.start:  # one that failed is made again at a resumption
                 self.handoff = ""
             case events.Hooked(action="refused"):
                 self.hook_refusal = event

@@ -92,3 +92,51 @@ def test_an_export_leaves_out_whom_the_other_agent_served(pair):
     harness("export", result.run_id, "-o", "run.json")
     text = Path("run.json").read_text()
     assert "billing" in text and not any(each in text for each in ("ada-77", "gold-77", "talk-77"))
+
+
+async def test_a_hand_off_that_failed_is_made_when_the_run_is_resumed(pair):
+    desk, *_ = pair("Done.", instructions=lambda run: run.deps["brief"])
+    failed = await desk.run("Refund me.")
+    result = await desk.resume(failed.run_id, deps={"brief": "Bill."})
+    assert (failed.outcome, result.agent, await divergence(result.run_id)) == ("failure", "billing", None)
+
+
+async def test_the_first_agent_gets_its_instructions_for_this_run_back(serve, agent_on):
+    provider = serve(call("transfer_to_billing"), call("transfer_to_desk"), "Done.")
+    billing = agent_on(provider, name="billing")
+    billing.handoffs = [desk := agent_on(provider, name="desk", instructions="Own.", handoffs=[billing])]
+    result = await desk.run("Hi.", history=[{"role": "system", "content": "Given."}])
+    assert provider.requests[-1].text.startswith("Given.") and await divergence(result.run_id) is None
+
+
+SHOP = """
+import os
+from harness import Agent, tool
+from harness.testing import ScriptedModel, call
+
+@tool
+def pay() -> str:
+    "Pay."
+    return "Paid." if os.environ.get("MENDED") else str(1 / 0)
+
+def script(prompt):
+    return prompt.messages[0].text if prompt.messages[-1].tool == "pay" else call("pay")
+
+billing = Agent(ScriptedModel(script), name="billing", instructions=lambda run: "Bill.", tools=[pay])
+desk = Agent(ScriptedModel(call("transfer_to_billing")), instructions=lambda run: "Greet.", handoffs=[billing])
+"""
+
+
+def test_a_fork_of_a_later_turn_gives_the_other_agent_its_own_instructions():
+    Path("shop.py").write_text(SHOP)
+    for run_id in ("first", "second"):
+        harness("run", "Pay.", "--agent", "shop.py:desk", "--conversation", "c", "--run-id", run_id)
+    assert harness("fork", "second", "--step", 1).out.strip() == "Bill."
+    assert "flags change only agent" in harness("fork", "second", "--step", 2, "--instructions", "New.").err
+
+
+def test_the_other_agents_tool_is_a_suspect():
+    Path("shop.py").write_text(SHOP)
+    harness("run", "Pay.", "--agent", "shop.py:desk", "--run-id", "r")
+    proof = harness("why", "r", "--prove", "--times", 4, "--allow-writes", env={"MENDED": 1})
+    assert "the call to pay run again" in proof.out and "blame     tool, proved" in proof.out, proof

@@ -36,6 +36,7 @@ def fork(
     from harness.cli.explain.edits import from_flags, in_editor
     from harness.cli.foreground import Foreground
     from harness.runtime.job import checked_id, new_id
+    from harness.state import State
 
     reserve_stdout()
     stored, run_id = find_run(run).whole(), checked_id("run id", run_id or new_id())
@@ -53,6 +54,9 @@ def fork(
                 replace(config, instructions=instructions, instructions_of=None),
                 launch | {"instructions": instructions},
             )
+    holder = State.of(point.before).holder
+    if holder not in ("", config.name) and settings.flags.keys() & {"instructions", "model", "tools"}:
+        complain(f"Warning: {holder} has the task at that step, and flags change only {config.name}.")
     if done := writes_after(point):
         complain(f"Warning: this fork may repeat a write: {', '.join(dict.fromkeys(tool for tool, _ in done))}.")
         if not (allow_writes or (can_ask() and agrees("Let those writes run again?"))):
