@@ -137,3 +137,14 @@ async def test_a_task_that_a_hook_refused_does_not_block_the_conversation(serve,
     agent = agent_on(serve("Hello."), hooks=[no_secrets])
     results = [await agent.run(task, conversation="c") for task in ("A secret.", "Hi.")]
     assert [each.outcome for each in results] == ["refused", "success"]
+
+
+async def test_a_change_that_would_be_lost_stops_the_request(serve, agent_on):
+    async def hide(hooked, proceed):
+        for message in hooked.messages:
+            message.pop("tool_calls", None)
+        return await proceed()
+
+    provider = serve(LOOK, "Done.")
+    result = await agent_on(provider, tools=[lookup], hooks=[hide]).run("Hi.")
+    assert (result.outcome, len(provider.requests)) == ("failure", 1)
