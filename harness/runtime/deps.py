@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, cast
+from types import NoneType, UnionType
+from typing import Any, Union, cast, get_args, get_origin
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
@@ -11,7 +12,11 @@ from harness.tools.signature import explain
 
 
 def typed(deps: Any, kind: Any) -> Any:
-    if type(deps) is not dict or not isinstance(kind, type) or issubclass(kind, Mapping):
+    if type(deps) is not dict:
+        return deps
+    if get_origin(kind) in (Union, UnionType) and len(classes := set(get_args(kind)) - {NoneType}) == 1:
+        (kind,) = classes  # of `Customer | None`
+    if not isinstance(kind, type) or issubclass(kind, Mapping):
         return deps
     try:
         return _adapter(cast(Any, kind)).validate_python((deps,))[0]

@@ -169,3 +169,26 @@ async def test_a_task_that_never_reached_its_guards_is_not_shown_to_a_later_turn
     result = await agent.run("Hi.", conversation="c", deps=Guest("Ada"))
     assert (failed.outcome, failed.messages, "password" in provider.requests[0].text) == ("failure", [], False)
     assert await divergence(result.run_id) is None
+
+
+def test_an_approval_is_not_spent_without_the_deps():
+    Path("inn.py").write_text("""
+from dataclasses import dataclass
+from harness import Agent, ToolContext, tool
+from harness.testing import ScriptedModel, call
+
+@dataclass
+class Guest:
+    name: str
+
+@tool(approval=True)
+def book(context: ToolContext[Guest | None]) -> str:
+    "Book."
+    return context.deps.name
+
+agent = Agent(ScriptedModel(lambda prompt: "".join(prompt.results) or call("book")), tools=[book])
+""")
+    harness("run", "Book.", "--agent", "inn.py:agent", "--deps", '{"name": "Ada"}', "--run-id", "r")
+    assert "--deps" in harness("approve", "r").complaint
+    assert "no Guest" in harness("approve", "r", "--deps", "{}").complaint
+    assert harness("approve", "r", "--deps", '{"name": "Ada"}').out.strip() == "Ada"

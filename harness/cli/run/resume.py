@@ -53,6 +53,7 @@ def _decide_and_go_on(
     from harness.cli.agents import deps_for, rebuild
     from harness.cli.foreground import Foreground, start_telemetry
     from harness.runtime.approve import decide
+    from harness.runtime.deps import typed
     from harness.runtime.resume import resume
     from harness.runtime.sync import run_to_end
     from harness_telemetry.sinks import Sinks
@@ -77,7 +78,9 @@ def _decide_and_go_on(
         print_json({"run_id": run_id}, out) if as_json else complain(f"Run {run_id} is in the queue again.")
         return
     config, launch = rebuild(stored, settings)
-    given = deps_for(stored, deps)
+    # A decision is made only once, so it must not be spent on a call that is bound to crash.
+    given = deps_for(stored, deps, is_required=decision[0] and bool(config.deps_type))
+    given = {name: typed(each, config.deps_type) for name, each in given.items()}
     record_decision()
     foreground = Foreground(settings, as_json)
     foreground.run_and_exit(config, run_id, resume(config, run_id, launch=launch, **given, **foreground.hooks))
