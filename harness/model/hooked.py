@@ -75,7 +75,10 @@ class ModelHooks:
 def _changed_texts(own: Sequence[Message], given: Sequence[Any]) -> dict[str, str]:
     if len(own) != len(given) or not all(isinstance(each.get("content"), str) for each in given):
         raise BadChange("a hook may change the text of messages, and not add or remove any.")
-    if any(new | {"content": ""} != wire_message(old, "drop") | {"content": ""} for old, new in zip(own, given, strict=True)):
+    if any(
+        new | {"content": ""} != wire_message(old, "drop") | {"content": ""}
+        for old, new in zip(own, given, strict=True)
+    ):
         raise BadChange("a hook may change the content of a message, and not its role or its calls.")
     pairs = enumerate(zip(own, given, strict=True))
     return {str(place): clean(new["content"]) for place, (old, new) in pairs if new["content"] != old.text}

@@ -40,7 +40,7 @@ async def test_later_runs_join_the_index_and_forgotten_ones_leave_it(each_databa
     assert harness("forget", second.run_id).status == 0
     assert the_journal().database.query("SELECT run_id FROM words") == [(first.run_id,)]
     assert not any(b"marimba" in each.read_bytes() for each in home.rglob("*") if each.is_file())
-    assert [(each.task, each.steps) for each in find_runs()][0] == ("", [])
+    assert next((each.task, each.steps) for each in find_runs()) == ("", [])
 
 
 async def test_every_run_comes_once_across_pages():

@@ -72,7 +72,8 @@ async def test_deps_as_json_get_their_type_and_missing_ones_are_not_blamed_on_th
 
 def test_a_fork_and_a_proof_are_given_deps(serve):
     Path("tools.py").write_text(
-        'from harness import ToolContext\ndef guest(context: ToolContext):\n    "Who."\n    return context.deps["name"]\n'
+        'from harness import ToolContext\n'
+        'def guest(context: ToolContext):\n    "Who."\n    return context.deps["name"]\n'
     )
     provider = serve(lambda request: request.results[0] if request.results else call("guest"))
     first = harness(
@@ -145,7 +146,8 @@ async def test_a_resumed_run_is_not_guarded_again(serve, agent_on):
 def test_a_refusal_is_outside_a_comparisons_rate(serve):
     provider = serve("Hello.")
     Path("desk.py").write_text(
-        f"from harness import *\nagent = Agent(Model('m', base_url='{provider.url}'), guards=[lambda task: task != 'No.'])"
+        "from harness import *\n"
+        f"agent = Agent(Model('m', base_url='{provider.url}'), guards=[lambda task: task != 'No.'])"
     )
     Path("suite.csv").write_text("task,contains\nHi.,Hello\nNo.,Hello\n")
     (report,) = harness("compare", "suite.csv", "--agent", "desk.py:agent", "--json").json["variants"]

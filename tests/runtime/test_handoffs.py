@@ -10,6 +10,8 @@ from support.provider import call
 from support.replays import divergence
 from support.watched import watch
 
+TRANSFER = call("transfer_to_billing", {"why": "money"})
+
 
 @tool(approval=True)
 def refund(amount: int) -> str:
@@ -19,7 +21,7 @@ def refund(amount: int) -> str:
 
 @pytest.fixture
 def pair(serve, agent_on):
-    def build(*script, front=(call("transfer_to_billing", {"why": "money"}),), **arguments):
+    def build(*script, front=(TRANSFER,), **arguments):
         first, second = serve(*front), serve(*script)
         billing = Agent(Model("other", base_url=second.url), name="billing", **{"instructions": "Bill.", **arguments})
         return agent_on(first, name="desk", instructions="Greet.", handoffs=[billing]), first, second
@@ -139,4 +141,4 @@ def test_the_other_agents_tool_is_a_suspect():
     Path("shop.py").write_text(SHOP)
     harness("run", "Pay.", "--agent", "shop.py:desk", "--run-id", "r")
     proof = harness("why", "r", "--prove", "--times", 4, "--allow-writes", env={"MENDED": 1})
-    assert "the call to pay run again" in proof.out and "blame     tool, proved" in proof.out, proof
+    assert "the call to pay run again" in proof.out and "That settles it" in proof.out, proof
