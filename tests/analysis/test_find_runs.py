@@ -22,7 +22,7 @@ async def test_runs_are_found_by_their_words_and_read_whole(each_database):
     score(result.run_id, False, name="thumbs")
     await echo().run("Something else.")
 
-    for text in ("TEAPOT", "zürich", "茶壶", "where teapot", "teapot's"[:6]):
+    for text in ("TEAPOT", "zürich", "zu\u0308rich", "茶壶", "where teapot", "teapot's"[:6]):
         assert [each.run_id for each in find_runs(agent="support", since="1h", text=text)] == [result.run_id]
     assert [*find_runs(text="teapot else"), *find_runs(text='tea" OR *'), *find_runs(user="bo")] == []
     (run,) = find_runs(tags={"team": "blue"}, outcome="Success")
@@ -88,3 +88,11 @@ async def test_a_private_conversation_takes_no_other_user(first, second):
     with pytest.raises(UsageError, match="private"):
         await echo().run("Tell me.", conversation="c", **second)
     assert len((await echo().run("Again.", user="alice", conversation="c")).messages) == 4
+
+
+async def test_a_run_that_an_earlier_release_forgot_is_not_found_by_its_words():
+    await echo().run("xylophone")
+    assert len(list(find_runs(text="xylophone"))) == 1
+    with the_journal().database.transaction() as transaction:
+        transaction.execute("UPDATE runs SET forgotten = 1")
+    assert list(find_runs(text="xylophone")) == []

@@ -72,7 +72,7 @@ async def test_deps_as_json_get_their_type_and_missing_ones_are_not_blamed_on_th
 
 def test_a_fork_and_a_proof_are_given_deps(serve):
     Path("tools.py").write_text(
-        'from harness import ToolContext\n'
+        "from harness import ToolContext\n"
         'def guest(context: ToolContext):\n    "Who."\n    return context.deps["name"]\n'
     )
     provider = serve(lambda request: request.results[0] if request.results else call("guest"))

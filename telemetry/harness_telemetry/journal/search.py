@@ -16,7 +16,8 @@ def search(journal: Journal, matching: RunFilter, words: set[str]) -> Iterator[R
     is_indexed = bool(words) and _has_index(journal)
     if is_indexed:
         test, terms = index.matching(journal.database, words)
-        where, values = f"{where} AND ({test} OR outcome = '')", [*values, terms]
+        # A release that has no index forgets a run and leaves its words, until the next `forget` or `prune`.
+        where, values = f"{where} AND forgotten = 0 AND ({test} OR outcome = '')", [*values, terms]
     last = (2**63 - 1, "")
     order = "AND started <= ? AND (started < ? OR run_id < ?) ORDER BY started DESC, run_id DESC LIMIT ?"
     while page := journal.select(f"{where} {order}", *values, last[0], *last, PAGE):

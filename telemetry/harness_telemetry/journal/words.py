@@ -5,6 +5,7 @@ erasing or pruning a run takes its words too.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +35,7 @@ _KINDS = (Started.KIND, ModelCalled.KIND, ToolCalled.KIND, Ended.KIND)
 
 
 def words_in(text: str) -> set[str]:
-    return set(_WORD.findall(text[:LONGEST_TEXT].casefold()))
+    return set(_WORD.findall(unicodedata.normalize("NFC", text[:LONGEST_TEXT].casefold())))
 
 
 def words_of(events: Sequence[Event]) -> set[str]:
