@@ -18,6 +18,7 @@ from harness_telemetry.events import EVENTS, FORMAT, Event, HandedOff, Started
 from harness_telemetry.journal import Journal, RunRow
 from harness_telemetry.journal.transfer import add_runs
 from harness_telemetry.redaction import guard_environment, redact_all
+from harness_telemetry.vocabulary import RECEIVED
 
 LARGEST_BUNDLE = 1_000_000_000  # characters
 
@@ -38,7 +39,7 @@ class _Bundle(_Header):
 def export_run(journal: Journal, run: RunRow) -> str:
     guard_environment()
     runs, last_seq = [], None
-    row: RunRow | None = run
+    row: RunRow | None = replace(run, parent_run="") if run.variant == RECEIVED else run  # it has its own history
     while row:
         events = map(_impersonal_event, journal.events(row.run_id)[:last_seq])
         runs.append(_Run(_impersonal_row(row), [{"kind": each.KIND, **msgspec.to_builtins(each)} for each in events]))
@@ -86,6 +87,10 @@ def _check(runs: list[tuple[RunRow, list[Event]]]) -> None:
         if overflows or not re.fullmatch("[0-9a-f]{32}", row.trace_id):
             raise ValueError(f"the summary of run {row.run_id} is not valid")
     State.of(event for _, events in runs for event in events)
+
+
+def impersonal(row: RunRow, events: list[Event]) -> tuple[RunRow, list[Event]]:
+    return _impersonal_row(row), list(map(_impersonal_event, events))
 
 
 def _impersonal_row(row: RunRow) -> RunRow:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from harness.errors import UsageError
+from harness.runtime.start import require_ours
 from harness.state import State
 from harness_telemetry.events import Checked, Ended, Event, Proved, Started, Terminated
 from harness_telemetry.journal import Journal, JournalError, RunRow
@@ -24,6 +25,11 @@ class StoredRun:
         if self.gap:
             raise UsageError(f"The content of run {self.row.run_id} was erased." if self.row.forgotten else self.gap)
         return self
+
+    def ours(self) -> Self:
+        """Whole, and one that the harness can run again."""
+        require_ours(self.row)
+        return self.whole()
 
     @cached_property
     def ended(self) -> Ended | None:

@@ -62,6 +62,8 @@ def _what_happened(state: State, reason: Reason) -> str:
     match reason:
         case Reason.STUCK:
             return "the run was stopped as stuck"
+        case Reason.ABORTED:
+            return "the framework ended the run with an error"
         case Reason.MAX_STEPS:
             return f"the limit of {policy.get('max_steps', len(state.progress.steps))} steps was reached"
         case Reason.TIMEOUT:

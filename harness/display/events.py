@@ -40,7 +40,15 @@ def _of_the_run(event: Event) -> str:
     match event:
         case events.Started():
             window = f"window {event.window:,}" if event.window else ""
-            return _line("resume" if event.resumed else "start", [event.model, count(len(event.tools), "tool"), window])
+            return _line(
+                "resume" if event.resumed else "start",
+                [
+                    event.model,
+                    count(len(event.tools), "tool"),
+                    window,
+                    event.framework and f"received from {event.framework}",
+                ],
+            )
         case events.Ended():
             return _line(event.title, [duration(event.seconds)], verdict(event.outcome, event.reason, event.blame))
         case events.Stepped():

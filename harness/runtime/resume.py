@@ -10,7 +10,7 @@ from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job, job_of
 from harness.runtime.runner import result_of, run_job
-from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, labelled, whole_lineage
+from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, labelled, require_ours, whole_lineage
 from harness.state import State
 from harness_telemetry.events import Ended
 from harness_telemetry.journal import Journal, RunRow, RunTaken
@@ -34,6 +34,7 @@ def stored_row(config: AgentConfig, run_id: str) -> tuple[Journal, RunRow]:
     journal.flush(JOURNAL_SECONDS)  # its ending may be on its way from this process
     if not (row := journal.get(run_id)):
         raise UsageError(f"The journal {journal.database.name} has no run {run_id!r}.")
+    require_ours(row)
     return journal, row
 
 

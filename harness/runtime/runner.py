@@ -75,7 +75,8 @@ async def run_job(config: AgentConfig, job: Job, start: StartingPoint | None = N
                 end, interruption = ending.CANCELLED, error
             if loop and loop.config.name != config.name:
                 config, root.handed_to = loop.config, loop.config.name
-            _record_end(end, job, state, recorder, root)
+            recorder.record(describe_end(end, state, root))
+            root.counted = job.is_final(end) and not state.counted and end.outcome != Outcome.PAUSED
         allowed = 0 if interruption else config.variant.deadline_seconds
         await _wait_for_journal(
             recorder, job, None if allowed is None else max(allowed - root.seconds, JOURNAL_SECONDS)
@@ -172,15 +173,15 @@ def _warn_once(note: str) -> None:
     logger.warning("harness: %s", note)
 
 
-def _record_end(end: Ending, job: Job, state: State, recorder: Recorder, root: Ended) -> None:
+def describe_end(end: Ending, state: State, root: Ended) -> Terminated:
+    """Fills the root in, and gives the verdict."""
     error = end.reason.value if end.outcome in (Outcome.PARTIAL, Outcome.FAILURE) else ""
     reason, blame = end.reason.value, end.blame.value
     verdict = Terminated(reason=reason, blame=blame, rule=end.rule, evidence=end.evidence, note=end.cause)
     verdict.suspects = tuple(each.value for each in end.suspects)
-    recorder.record(verdict)
     root.outcome, root.reason, root.blame, root.evidence = end.outcome.value, reason, blame, end.evidence
     root.error, root.note, root.detail, root.output = error, end.cause, end.detail, end.output
-    root.counted = job.is_final(end) and not state.counted and end.outcome != Outcome.PAUSED
     root.steps = len(state.progress.steps)
     for name in state.usage.__slots__:
         setattr(root, name, getattr(state.usage, name))
+    return verdict

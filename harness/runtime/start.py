@@ -25,7 +25,7 @@ from harness_telemetry.journal.rows import tag_column
 from harness_telemetry.journal.writer import claims
 from harness_telemetry.recorder import enclosing_run
 from harness_telemetry.redaction import identifier, sentence
-from harness_telemetry.vocabulary import Labels
+from harness_telemetry.vocabulary import RECEIVED, Labels
 
 T = TypeVar("T")
 
@@ -128,6 +128,13 @@ def labelled(row: RunRow, config: AgentConfig) -> RunRow:
     return structs.replace(row, variant=config.variant.name, fingerprint=config.fingerprint)
 
 
+def require_ours(run: RunRow) -> None:
+    if run.variant == RECEIVED:
+        raise UsageError(
+            f"Run {run.run_id} came from another framework's spans, so it cannot be resumed, replayed, forked or proved."
+        )
+
+
 def whole_lineage(journal: Journal, run: RunRow) -> list[Event]:
     if run.forgotten:
         raise UsageError(f"The content of run {run.run_id} was erased.")
@@ -149,6 +156,8 @@ def reserve(journal: Journal, row: RunRow, parent: RunRow | None) -> RunLog:
 
 def start_in_journal(journal: Journal, row: RunRow, job: Job) -> StartingPoint:
     last = journal.last_in(row.conversation) if row.conversation else None
+    if last and last.variant == RECEIVED:
+        raise UsageError(f"The conversation {row.conversation} is another framework's. Choose another name.")
     if last and any(each.role != "system" for each in job.history):
         raise UsageError(f"The conversation {row.conversation} has its history already. Only its first run takes one.")
     if last and last.alive and journal.flush(JOURNAL_SECONDS):  # its ending may be on its way from this process

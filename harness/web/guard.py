@@ -52,8 +52,8 @@ class Access:
 
 
 class Guard:
-    def __init__(self, application: ASGIApp, access: Access) -> None:
-        self._application, self._access = application, access
+    def __init__(self, application: ASGIApp, access: Access, methods: tuple[str, ...]) -> None:
+        self._application, self._access, self._methods = application, access, methods
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -70,6 +70,7 @@ class Guard:
         if not self._access.admits(headers.get("authorization", "")):
             challenge = {"WWW-Authenticate": 'Basic realm="harness", charset="UTF-8"'}
             return PlainTextResponse("Give HARNESS_VIEWER_TOKEN as the password, with any name.\n", 401, challenge)
-        if scope["method"] not in ("GET", "HEAD"):
-            return PlainTextResponse("The viewer is read-only.\n", 405, {"Allow": "GET, HEAD"})
+        if scope["method"] not in self._methods:
+            words = "The viewer is read-only." if "GET" in self._methods else "This port only takes spans."
+            return PlainTextResponse(f"{words}\n", 405, {"Allow": ", ".join(self._methods)})
         return None

@@ -1,13 +1,14 @@
-"""The viewer's listener."""
+"""Listens for the viewer, and for the receiver of spans."""
 
 import os
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from ipaddress import ip_address
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from harness.errors import UsageError
 from harness.web.guard import Access, Guard
@@ -19,9 +20,13 @@ TOKEN = "HARNESS_VIEWER_TOKEN"
 CLOSING_SECONDS = 2
 
 
+def viewing(journal: Journal, host: str, port: int, trace_link: Callable[[str], str]) -> AbstractContextManager[str]:
+    return listening(Pages(journal, trace_link).application(), "viewer", host, port, ("GET", "HEAD"))
+
+
 @contextmanager
-def viewing(journal: Journal, host: str, port: int, trace_link: Callable[[str], str]) -> Iterator[str]:
-    """Serves from a thread, and yields the address to open."""
+def listening(pages: ASGIApp, name: str, host: str, port: int, methods: tuple[str, ...]) -> Iterator[str]:
+    """Serves from a thread, and yields its address."""
     token = os.environ.get(TOKEN, "").strip()
     if TOKEN in os.environ and not token:
         raise UsageError(f"The viewer's token is blank: set {TOKEN} to a secret, or unset it to serve without one.")
@@ -31,7 +36,7 @@ def viewing(journal: Journal, host: str, port: int, trace_link: Callable[[str], 
     if is_public and not token:
         raise UsageError(f"Other machines could read every run at {host}: set {TOKEN}, or leave --host out.")
     names = {"localhost", host.lower(), *([socket.gethostname().lower()] if is_public else ())}
-    application = Guard(Pages(journal, trace_link).application(), Access(frozenset(names), is_public, token))
+    application = Guard(pages, Access(frozenset(names), is_public, token), methods)
     config = uvicorn.Config(
         application,
         lifespan="off",
@@ -46,11 +51,11 @@ def viewing(journal: Journal, host: str, port: int, trace_link: Callable[[str], 
     try:
         listener = socket.create_server((address, port), family=family)
     except OSError as error:
-        raise UsageError(f"The viewer cannot listen on {shown}:{port}: {os.strerror(error.errno or 0)}.") from None
+        raise UsageError(f"The {name} cannot listen on {shown}:{port}: {os.strerror(error.errno or 0)}.") from None
     # asyncio leaves Nagle's delay on for such a socket, which would add 40 ms to every page.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://{shown}:{listener.getsockname()[1]}"
-    thread = threading.Thread(target=server.run, args=([listener],), name="harness-viewer", daemon=True)
+    thread = threading.Thread(target=server.run, args=([listener],), name=f"harness-{name}", daemon=True)
     thread.start()
     try:
         yield url

@@ -82,6 +82,8 @@ class Started(Event):
     own_instructions: bool = False  # the caller's history gave them, in place of the agent's
     shares: dict[str, float] | None = None  # if a split routed the run: the chance of each name@fingerprint
     instructed_by: str = ""  # a hash of the function that wrote the instructions for this run, if one did
+    framework: str = ""  # whose spans the run was made from, if it is not ours
+    may_lack_tools: bool = False  # those spans show only the tools that were called
     private: bool = False  # only this user may go on with the conversation
     guards: int = 0  # how many the task has to pass
     has_deps: bool = False

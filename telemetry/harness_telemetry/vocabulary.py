@@ -30,6 +30,7 @@ class Reason(StrEnum):
     GUARD = "guard"
     GUARD_ERROR = "guard_error"
     HOOK = "hook"
+    ABORTED = "aborted"
     SYSTEM_ERROR = "system_error"
 
 
@@ -49,6 +50,8 @@ class Labels(NamedTuple):
     variant: str
     origin: str
 
+
+RECEIVED = "_received"  # the variant of a run that came as another framework's spans
 
 UNCOUNTED_ORIGINS = ("import",)
 

@@ -212,7 +212,7 @@ def _describe_variant(old: Setup, new: Setup) -> Suspect:
 
 
 def _tools(run: Sampled) -> Setup | None:
-    if not (run.start and run.has_content):
+    if not (run.start and run.has_content) or run.start.may_lack_tools:
         return None
     return {spec.name: msgspec.json.encode(spec).decode() for spec in run.start.tools}
 

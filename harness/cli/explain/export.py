@@ -56,8 +56,10 @@ def export(
     complain(f"Wrote {path}. Keys, the user and tags are left out; prompts and results are in it.")
 
 
-def import_(file: Annotated[Path, Argument(metavar="FILE", help="From `harness export`.")]) -> None:
-    """Add an exported run to the journal, and print its id. It counts in no metric."""
+def import_(file: Annotated[Path, Argument(metavar="FILE", help="From `harness export`, or OTLP.")]) -> None:
+    """Add an exported run, or another framework's spans, to the journal, and print the ids. They count in no metric."""
     from harness.analysis.export import import_run
+    from harness.analysis.foreign.importing import holds_spans, import_spans
 
-    print(import_run(required_journal(), file))
+    journal = required_journal()
+    print(*import_spans(journal, file) if holds_spans(file) else [import_run(journal, file)], sep="\n")

@@ -39,7 +39,7 @@ def fork(
     from harness.state import State
 
     reserve_stdout()
-    stored, run_id = find_run(run).whole(), checked_id("run id", run_id or new_id())
+    stored, run_id = find_run(run).ours(), checked_id("run id", run_id or new_id())
     point = Point.before_step(stored, step)
     config, launch = rebuild(stored, settings)
     edits = from_flags(point.editable(), task, result, message or [])

@@ -23,7 +23,7 @@ def replay(
     from harness.runtime.sync import run_to_end
     from harness.variant import Variant
 
-    stored = find_run(run).whole()
+    stored = find_run(run).ours()
     row = stored.row
     if not stored.journal.has_begun(row.run_id):
         raise UsageError(f"Run {row.run_id} has recorded nothing to replay.")

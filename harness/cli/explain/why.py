@@ -38,11 +38,11 @@ def why(
     row = stored.row
     if not row.outcome:
         raise UsageError(f"Run {row.run_id} has not ended. `harness resume` goes on with it, if its process is gone.")
-    if prove and not stored.went_wrong:
+    if prove and not stored.ours().went_wrong:
         raise UsageError(f"Run {row.run_id} did not fail, so there is no blame to prove.")
     known = explain(stored)
     found, lines = _as_data(stored, known), _in_words(stored, known)
-    if stored.went_wrong and not (prove or stored.proof):
+    if stored.went_wrong and not (prove or stored.proof or stored.start.framework):
         lines.append(f"next      harness {'resume' if known.blame == 'system' else 'why --prove'} {row.run_id}")
     if not as_json:
         screen.print(text("\n".join(lines)), soft_wrap=True)

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated
 
 from typer import Option
@@ -9,6 +10,7 @@ from typer import Option
 from harness.analysis.find import required_journal
 from harness.cli.terminal import complain
 from harness.errors import UsageError
+from harness_telemetry.journal import Journal
 
 
 def serve(
@@ -20,6 +22,9 @@ def serve(
     metrics_host: Annotated[
         str, Option(envvar="HARNESS_METRICS_HOST", metavar="ADDRESS", help="Where /metrics, and only that, listens.")
     ] = "127.0.0.1",
+    otlp_port: Annotated[
+        int | None, Option(min=0, max=65535, metavar="P", help="Also take other frameworks' spans, on --host.")
+    ] = None,
 ) -> None:
     """Serve the viewer, and /metrics derived from the journal."""
     from harness.cli.settings import Settings
@@ -34,10 +39,20 @@ def serve(
         with (
             viewing(journal, host, port, Settings.load().trace_link) as url,
             serving_metrics(journal, metrics_host, metrics_port) as bound,
+            _receiving(journal, host, otlp_port) as endpoint,
         ):
             complain(f"The viewer is at {url}")
             complain(f"Metrics are at http://{metrics_host}:{bound}/metrics")
+            complain(endpoint and f"Spans are taken at {endpoint}")
             while not received:  # on Windows, Ctrl-C does not break into a wait for an Event
                 time.sleep(0.1)
     except OSError as error:
         raise UsageError(f"Cannot listen on {metrics_host}:{metrics_port}: {error.strerror}.") from None
+
+
+def _receiving(journal: Journal, host: str, port: int | None) -> AbstractContextManager[str]:
+    if port is None:
+        return nullcontext("")
+    from harness.web.receiver import receiving
+
+    return receiving(journal, host, port)

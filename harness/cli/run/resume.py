@@ -58,7 +58,7 @@ def _decide_and_go_on(
     from harness.runtime.sync import run_to_end
     from harness_telemetry.sinks import Sinks
 
-    out, stored = reserve_stdout(), find_run(name).whole()
+    out, stored = reserve_stdout(), find_run(name).ours()
     run_id = stored.row.run_id
 
     def record_decision() -> None:
@@ -96,7 +96,7 @@ def resume(
     from harness.runtime.resume import resume, stored_result
 
     reserve_stdout()
-    stored = find_run(run).whole()
+    stored = find_run(run).ours()
     row, foreground = stored.row, Foreground(settings, as_json, stored.inherited + stored.events if debug else None)
     if row.outcome == "success":
         foreground.report(stored_result(None, stored.journal, row))

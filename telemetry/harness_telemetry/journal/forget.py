@@ -6,6 +6,7 @@ from harness_telemetry.events import Ended
 from harness_telemetry.journal.copies import Copies
 from harness_telemetry.journal.endings import end_unowned
 from harness_telemetry.journal.errors import RunTaken
+from harness_telemetry.journal.inbox import erase_waiting
 from harness_telemetry.journal.rows import RunRow
 from harness_telemetry.journal.store import Journal
 from harness_telemetry.journal.words import drop_words
@@ -40,6 +41,7 @@ def forget(journal: Journal, column: Literal["run_id", "conversation", "user_id"
         ids = [(run.run_id,) for run in erased]
         transaction.executemany(_ERASE, ids)
         transaction.executemany("UPDATE events SET content = NULL WHERE run_id = ?", ids)
+        erase_waiting(transaction, column, (value, pseudonym(value)))
         drop_words(journal.database, transaction)
     journal.database.scrub()
     users = {"", *(run.user_id for run in named)}

@@ -12,6 +12,7 @@ from harness_telemetry.journal.errors import JournalError
 from harness_telemetry.journal.rows import RUN_COLUMNS, RunRow, decode_event, places, this_process
 from harness_telemetry.journal.writer import IDS_AT_ONCE, RunLog, Writer
 from harness_telemetry.lazy import lazy
+from harness_telemetry.vocabulary import RECEIVED
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ class Journal:
 
     def inheritance(self, run: RunRow) -> list[Event]:
         parts = []
-        while run.parent_run:
+        while run.parent_run and run.variant != RECEIVED:  # which brings its own history
             if not (parent := self.get(run.parent_run)):
                 raise JournalError(f"Run {run.run_id} continues run {run.parent_run}, which is not in the journal.")
             parts.append(self.events(parent.run_id)[: run.parent_seq])

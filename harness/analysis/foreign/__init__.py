@@ -1,0 +1,1 @@
+"""Other frameworks' spans, as runs in the journal."""

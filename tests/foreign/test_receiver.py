@@ -1,0 +1,89 @@
+"""`harness serve --otlp-port`, in a real process."""
+
+import gzip
+import json
+import os
+from base64 import b64decode
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+from capture import FRAMEWORKS, TASKS, run_agent
+from captured import export, request_of
+from google.protobuf.json_format import MessageToJson
+from test_received_runs import ENDINGS, ending
+
+from harness import find_runs
+from support.cli import harness, started, wait_for
+from support.services import free_port
+
+PROTOBUF, JSON = {"content-type": "application/x-protobuf"}, {"content-type": "application/json"}
+
+
+@contextmanager
+def receiver(**env):
+    port, metrics = free_port(), free_port()
+    with started("serve", "--port", 0, "--metrics-port", metrics, "--otlp-port", port, env=env) as process:
+        assert any(b"Spans are taken" in line for line in process.stderr)
+        process.url, process.metrics = f"http://127.0.0.1:{port}/v1/traces", f"http://127.0.0.1:{metrics}/metrics"
+        yield process
+
+
+def as_json(name):
+    def with_hex_ids(fields):
+        return fields | {
+            key: b64decode(fields[key]).hex() for key in fields.keys() & {"traceId", "spanId", "parentSpanId"}
+        }
+
+    return json.dumps(
+        json.loads(MessageToJson(request_of(name), use_integers_for_enums=True), object_hook=with_hex_ids)
+    )
+
+
+def test_what_was_acknowledged_survives_a_kill_and_is_counted_once():
+    with receiver() as first:
+        packed = gzip.compress(export("pydantic_ai"))
+        assert httpx.post(first.url, content=packed, headers=PROTOBUF | {"content-encoding": "gzip"}).status_code == 200
+        first.kill()
+    with receiver() as second:
+        assert httpx.post(second.url, content=as_json("strands"), headers=JSON).json() == {}
+        wait_for(lambda: len(list(find_runs())) == 10)
+        counted = 'harness_tasks_total{agent="stockroom",origin="live",outcome="success",variant="_received"} 2.0'
+        wait_for(lambda: counted in httpx.get(second.metrics).text)
+    Path("spans.json").write_text(as_json("langgraph"))
+    assert len(harness("import", "spans.json").out.split()) == 5
+
+
+def test_the_door_is_guarded():
+    with receiver(HARNESS_VIEWER_TOKEN="open-sesame") as process:
+        allowed = PROTOBUF | {"authorization": "Bearer open-sesame"}
+        cases = [
+            (b"", allowed, 200),
+            (b"", PROTOBUF, 401),
+            (b"", allowed | {"host": "rebound.example"}, 400),
+            (b"{}", allowed | {"content-type": "text/plain"}, 415),
+            (b"\xff\xff", allowed, 400),
+            (b"[" * 100_000, allowed | JSON, 400),
+            (b'{"resourceSpans": 7}', allowed | JSON, 400),
+            (b"not gzip", allowed | {"content-encoding": "gzip"}, 400),
+            (gzip.compress(bytes(40_000_000), 1), allowed | {"content-encoding": "gzip"}, 413),
+        ]
+        assert [httpx.post(process.url, content=body, headers=headers).status_code for body, headers, _ in cases] == [
+            each[2] for each in cases
+        ]
+        nameless = {"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "no ids"}]}]}]}
+        said = httpx.post(process.url, content=json.dumps(nameless), headers=allowed | JSON).json()
+        assert said["partialSuccess"]["rejectedSpans"] == "1"
+    assert "HARNESS_VIEWER_TOKEN" in harness("serve", "--host", "0.0.0.0", "--otlp-port", 0).complaint
+
+
+@pytest.mark.skipif(
+    not os.environ.get("FRAMEWORKS_PYTHON"), reason="FRAMEWORKS_PYTHON names no interpreter that has them"
+)
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_the_framework_itself(framework):
+    with receiver() as process:
+        run_agent(os.environ["FRAMEWORKS_PYTHON"], framework, process.url, TASKS.values())
+        wait_for(lambda: len(list(find_runs())) == 5)
+    assert list(map(ending, find_runs()))[::-1] == ["success answered none", *ENDINGS[framework]]
