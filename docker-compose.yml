@@ -31,16 +31,18 @@ services:
   jaeger:
     <<: *server
     image: jaegertracing/jaeger:2.20.0
-    command: [--config, /etc/jaeger/config.yml]
+    command: [--config, /etc/jaeger/config.yml, --config, /etc/jaeger/forward.yml]
     environment:
       JAEGER_LISTEN_HOST: 0.0.0.0
       JAEGER_DATA: /tmp/traces
+      HARNESS_VIEWER_TOKEN:
     ports:
       - 127.0.0.1:${HARNESS_JAEGER_PORT:-16686}:16686
       - 127.0.0.1:4317:4317
       - 127.0.0.1:4318:4318
     volumes:
       - ./telemetry/jaeger/config.yml:/etc/jaeger/config.yml:ro
+      - ./telemetry/jaeger/forward.yml:/etc/jaeger/forward.yml:ro
       - jaeger:/tmp # a new volume takes the mode of the folder that it covers, and Jaeger's user may write to this one
     healthcheck:
       <<: *health
@@ -104,12 +106,16 @@ services:
       <<: *health
       test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:3000/api/health"]
 
-  # On Linux, a container cannot reach the host's 127.0.0.1, where `harness serve` listens. These two carry that one
-  # port to Prometheus through a socket file, so that the host opens nothing and its firewall plays no part.
+  # On Linux, a container cannot reach the host's 127.0.0.1, where `harness serve` listens. These two carry its ports
+  # to Prometheus and Jaeger through socket files, so that the host opens nothing and its firewall plays no part.
   relay:
     <<: *server
     image: alpine/socat:1.8.0.3
-    command: ["TCP-LISTEN:9464,fork,reuseaddr", "UNIX-CONNECT:/relay/metrics"]
+    entrypoint: [/bin/sh, -c]
+    command:
+      - |
+        socat TCP-LISTEN:4319,fork,reuseaddr UNIX-CONNECT:/relay/spans &
+        exec socat TCP-LISTEN:9464,fork,reuseaddr UNIX-CONNECT:/relay/metrics
     volumes: [relay:/relay]
     depends_on:
       relay-host: {condition: service_healthy}
@@ -127,6 +133,7 @@ services:
       - |
         host=127.0.0.1
         getent hosts host.docker.internal >/dev/null && host=host.docker.internal
+        socat UNIX-LISTEN:/relay/spans,fork,unlink-early "TCP4:$$host:${HARNESS_OTLP_PORT:-4319}" &
         exec socat UNIX-LISTEN:/relay/metrics,fork,unlink-early "TCP4:$$host:${HARNESS_METRICS_PORT:-9464}"
     volumes: [relay:/relay]
     healthcheck:

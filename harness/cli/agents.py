@@ -19,6 +19,7 @@ from harness.errors import UsageError
 from harness.importing import load_attribute, load_module
 from harness.model.model import Model, changed
 from harness.model.profiles import choose_profile, owns
+from harness.model.transport import DirectTransport
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import job_of
 from harness.tools.declare import Tool
@@ -26,6 +27,7 @@ from harness.variant import INSTRUCTIONS_DIGEST, Variant
 from harness_telemetry import journal as journals
 
 _OF_THE_MODEL = {"base_url", "context_window", "temperature", "stream", "api", "reasoning_effort", "extra_body"}
+_OF_THE_SERVER = ("api", "extra_body")
 # What each flag takes back from a recorded variant, which would otherwise hide it.
 _OVERRULES = {
     "instructions": ("instructions",),
@@ -62,6 +64,8 @@ def named_model(settings: Settings, agent: Agent | None = None) -> Model | None:
     if settings.model and agent and not settings.base_url and _may_serve(agent.model, settings.model):
         model = copy(changed(agent.model, settings.model, temperature=options.pop("temperature", None)))
         if (api := options.pop("api", model.api)) != model.api:
+            if not isinstance(model._transport, DirectTransport):
+                raise UsageError("--api cannot change the API of an agent that has a client of its own.")
             model._settle(model._url, model._named_provider, model._profile, api)
             model._connect(model._headers)
         model._extra_body = model._extra_body | options.pop("extra_body", {})
@@ -118,6 +122,11 @@ def rebuild(stored: StoredRun, settings: Settings) -> tuple[AgentConfig, dict[st
     start = stored.state.first_start
     if start.launch and "agent" not in settings.flags:
         launch = start.launch | Settings(**settings.flags).launch() | {"folder": start.launch["folder"]}
+        if settings.flags.get("base_url", launch.get("base_url")) != start.launch.get("base_url"):
+            # They were for the other server, and the body may hold its key.
+            launch = {
+                name: each for name, each in launch.items() if name in settings.flags or name not in _OF_THE_SERVER
+            }
         _move_to(Path(launch["folder"]))
         source = Settings.of_launch(launch)
     elif settings.agent or settings.model:

@@ -54,7 +54,7 @@ class Recovery:
 
     def _fall_back(self, failure: ModelFailure) -> bool:
         failed, other = self.caller.model, self.caller.fallback_model
-        if not other or failed is other or failure.status == "hook_refused":
+        if not other or failed is other or failure.status == "hook_refused" or self.state.progress.is_looking_again:
             return False
         event = FellBack(target="model", remedy="model", source=failed.name, substitute=other.name)
         event.window, event.max_tokens = other.window_under(self.caller.variant), other.max_tokens or 0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 
 from harness.control.prose import NEGATION, after_second_thoughts, declared, is_denied, plain, sentences
 from harness.control.quantities import Quantity, concluded, is_same, quantities
@@ -34,6 +35,7 @@ def is_right(reply: str, alternatives: Sequence[str], task: str = "") -> bool:
             return True
         if number := _as_number(each):
             found = any(is_same(given, number) for given in concluded(text, asked, number))
+            found = found or any(_says(text, day, wanted) for day in _as_date(each))
         elif (word := each.strip(".()")) in _POLAR:
             found = _polarity(text) is _POLAR[word]
         elif re.fullmatch("[a-z]", word):
@@ -50,6 +52,14 @@ def _as_number(wanted: str) -> Quantity | None:
     number = next(quantities(wanted), None)
     is_whole = number and (number.start, number.end) == (0, len(wanted.rstrip(".")))
     return number if is_whole and not re.match(r"0\d", wanted) else None
+
+
+def _as_date(wanted: str) -> list[str]:
+    """A spreadsheet may save a date as its days since 1899."""
+    if not re.fullmatch(r"[2-6]\d{4}", wanted):
+        return []
+    day = date(1899, 12, 30) + timedelta(int(wanted))
+    return [plain(each) for each in (str(day), f"{day.day} {day:%B %Y}", f"{day:%B} {day.day}, {day.year}")]
 
 
 def _polarity(text: str) -> bool | None:

@@ -131,7 +131,7 @@ def labelled(row: RunRow, config: AgentConfig) -> RunRow:
 def require_ours(run: RunRow) -> None:
     if run.variant == RECEIVED:
         raise UsageError(
-            f"Run {run.run_id} came from another framework's spans, so it cannot be resumed, replayed, forked or proved."
+            f"Run {run.run_id} is from another framework's spans, so it cannot be resumed, replayed, forked or proved."
         )
 
 

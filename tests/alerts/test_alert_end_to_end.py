@@ -11,8 +11,9 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 from quickened import Webhook, alertmanager, listening, prometheus
 
+from foreign.captured import playing, receiver
 from harness import tool
-from support.cli import PATIENCE_SECONDS, wait_for
+from support.cli import PATIENCE_SECONDS, harness, wait_for
 from support.exporter import serving
 from support.provider import call
 
@@ -76,3 +77,33 @@ async def test_healthy_traffic_is_silent_a_fault_fires_and_recovery_resolves(ser
         failed = [span for span in observed.spans(kind) if not span.status.is_ok]
         assert failed
         assert all(tags.items() <= dict(span.attributes).items() for span in failed)
+
+
+def test_a_pydantic_ai_agent_whose_tool_starts_to_fail_raises_the_alert(tmp_path):
+    """With FRAMEWORKS_PYTHON the agent itself runs. Otherwise its captured spans are sent, with new ids and times."""
+
+    def query(expr):
+        return httpx.get(f"{url}/api/v1/query", params={"query": expr}, timeout=30).json()["data"]["result"]
+
+    def run_until(case, condition):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            assert time.monotonic() < deadline, (query("ALERTS"), webhook.bodies)
+            play(case)
+            time.sleep(0.1)
+
+    with ExitStack() as stack:
+        webhook, served = stack.enter_context(listening(Webhook())), stack.enter_context(receiver())
+        router, play = (
+            stack.enter_context(alertmanager(tmp_path, webhook.url)),
+            stack.enter_context(playing(served.url)),
+        )
+        url = stack.enter_context(
+            prometheus(tmp_path, urlsplit(served.metrics).netloc, router, "HARNESS_JAEGER_URL=https://jaeger.example")
+        )
+        run_until("success", lambda: query('count_over_time(harness:rate:upper{window="recent"}[5m]) >= 5'))
+        assert webhook.alerts("firing").keys() <= {DOWN}
+        run_until("crash", lambda: {LOW, TOOL} <= webhook.alerts("firing").keys())
+        assert webhook.alerts("firing")[LOW]["labels"]["agent"] == "stockroom"
+    first = harness("changes", "--name", "stockroom", "--json").json["suspects"][0]
+    assert (first["kind"], first["subject"]) == ("tool_faults", "stock")

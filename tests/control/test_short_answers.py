@@ -106,3 +106,8 @@ def test_gsm8k_is_graded_as_its_publisher_labelled_it():
     rows = list(map(json.loads, (OUTSIDE / "gsm8k-solutions.jsonl").read_text().splitlines()))
     graded = [is_right(each["solution"], answers[each["question"].strip()], each["question"]) for each in rows]
     assert graded == [each["is_correct"] for each in rows]
+
+
+def test_a_date_that_a_spreadsheet_saved_as_a_number_is_still_that_date():
+    replies = ["It is due on 2024-03-05.", "On 5 March 2024.", "45,356", "It is due on 2024-03-06."]
+    assert [is_right(each, ["45356"]) for each in replies] == [True, True, True, False]

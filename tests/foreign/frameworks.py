@@ -22,7 +22,7 @@ HAS_CONTENT = not os.environ.get("HIDE_CONTENT")
 
 def stock(item: str, shelf: int) -> str:
     """Say how many of an item are on a shelf."""
-    if item == "lamp" or os.environ.get("STOCK_IS_DOWN") in (item, "all"):
+    if item == "lamp":
         raise RuntimeError("the stock database is locked")
     return f"Shelf {shelf} has 7 of {item}."
 

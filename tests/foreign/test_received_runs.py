@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from captured import HERE, settled, traces
 
+from foreign.captured import HERE, settled, traces
 from harness import Agent, UsageError, find_runs, score
 from harness.analysis.foreign import intake as limits
 from harness.analysis.foreign.intake import Full, Intake

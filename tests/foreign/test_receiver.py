@@ -4,30 +4,19 @@ import gzip
 import json
 import os
 from base64 import b64decode
-from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
-from capture import FRAMEWORKS, TASKS, run_agent
-from captured import export, request_of
 from google.protobuf.json_format import MessageToJson
-from test_received_runs import ENDINGS, ending
 
+from foreign.capture import FRAMEWORKS, TASKS, run_agent
+from foreign.captured import export, receiver, request_of
+from foreign.test_received_runs import ENDINGS, ending
 from harness import find_runs
-from support.cli import harness, started, wait_for
-from support.services import free_port
+from support.cli import harness, wait_for
 
 PROTOBUF, JSON = {"content-type": "application/x-protobuf"}, {"content-type": "application/json"}
-
-
-@contextmanager
-def receiver(**env):
-    port, metrics = free_port(), free_port()
-    with started("serve", "--port", 0, "--metrics-port", metrics, "--otlp-port", port, env=env) as process:
-        assert any(b"Spans are taken" in line for line in process.stderr)
-        process.url, process.metrics = f"http://127.0.0.1:{port}/v1/traces", f"http://127.0.0.1:{metrics}/metrics"
-        yield process
 
 
 def as_json(name):

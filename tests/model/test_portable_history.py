@@ -120,3 +120,12 @@ async def test_a_call_that_the_limit_cut_off_is_not_run_on_what_the_server_could
     provider = serve_any(Say(calls=[call("lookup", {"key": "hal"})], finish="length"), "Done.")
     run = await watch(agent_on(provider, {"api": "messages"}, tools=[lookup]))
     assert run.statuses("execute_tool") == ["invalid_arguments"]
+
+
+def test_a_fork_on_another_server_leaves_the_first_ones_api_and_body_behind(serve_any):
+    first, second = serve_any("First."), serve_any("Second.")
+    harness(
+        "run", "Go.", "--model", "one", "--base-url", first.url, "--api", "messages", "--extra-body", '{"metadata": {}}'
+    )
+    assert harness("fork", "last", "--step", "1", "--base-url", second.url).out.strip() == "Second."
+    assert (second.requests[0].api, "metadata" in second.requests[0].body) == ("chat", False)

@@ -46,7 +46,7 @@ def test_ports_are_published_on_loopback_only():
     assert published(found) == {("127.0.0.1", port) for port in (3000, 4317, 4318, 5432, 7233, 8233, 9090, 9093, 16686)}
     # On the host's network, whatever listens is published.
     (on_host,) = (service for service in found.values() if service.get("network_mode") == "host")
-    assert re.findall(r"(\w+)-LISTEN", on_host["command"][0]) == ["UNIX"]
+    assert re.findall(r"(\w+)-LISTEN", on_host["command"][0]) == ["UNIX", "UNIX"]
 
 
 def test_links_follow_the_ports():

@@ -19,7 +19,7 @@ from harness_telemetry.journal.database import Transaction
 from harness_telemetry.otlp.decode import Span
 from harness_telemetry.redaction import redacted_json
 
-# How long a trace must be quiet, in seconds: if it looks whole, if it has its root and may lack spans, and without a root.
+# The seconds for which a trace must be quiet: if it looks whole, if it may lack spans, and if it lacks its root.
 QUIET, DOUBT, PATIENCE = 2, 20, 600
 MOST_TRACES = 10_000  # that are not yet runs
 MOST_SPANS = 10_000  # of one trace

@@ -72,7 +72,7 @@ def with_common_fields(operation: Operation, span: Span) -> Operation:
     tags = attributes.get("tag.tags")
     operation.tags = tuple(map(_label, tags[:200])) if isinstance(tags, list) else ()
     if operation.failed or span.failed or attributes.get("error.type"):
-        raised = next((fields for name, fields in reversed(span.events) if name == "exception"), {})
+        raised: dict[str, Any] = next((fields for name, fields in reversed(span.events) if name == "exception"), {})
         operation.failed = True
         operation.error = text(raised.get("exception.type") or attributes.get("error.type")).rpartition(".")[2][:100]
         operation.words = (text(raised.get("exception.message")) or span.status.partition("Traceback (most")[0])[:4000]

@@ -94,7 +94,8 @@ def _within_evidence(built: Rebuilder, end: Ending) -> Ending:
     is_unexplained = end.blame == Blame.TOOL and not any(each.error for each in built.group.of_kind("tool"))
     if end.rule in _OF_STATUSES and not is_unexplained:
         return replace(end, detail="")
-    cause = f"{end.cause.partition(': ')[0].rstrip('.')}: without the spans' content, the record does not show whose fault that was."
+    what = end.cause.partition(": ")[0].rstrip(".")
+    cause = f"{what}: without the spans' content, the record does not show whose fault that was."
     return replace(end, blame=Blame.UNKNOWN, rule="thin_evidence", cause=cause, detail="", suspects=())
 
 

@@ -25,7 +25,7 @@ _ENDINGS = {
     r"cancell?ederror|keyboardinterrupt|graphinterrupt|generatorexit": Reason.CANCELLED,
     r"guardrail.*tripwire": Reason.GUARD,
     r"_tokens_limit|cost_limit": Reason.BUDGET,
-    r"usagelimitexceeded|max.?turns|graphrecursion|max.?(?:steps|iterations)|limit of \d+ (?:turns|steps)": Reason.MAX_STEPS,
+    r"usagelimitexceeded|graphrecursion|max.?(?:turns|steps|iterations)|limit of \d+ (?:turn|step)": Reason.MAX_STEPS,
 }
 
 

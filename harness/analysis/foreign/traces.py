@@ -40,16 +40,20 @@ class Group:
     @property
     def looks_whole(self) -> bool:
         """Children end, and so are sent, before their root. But batches can overtake one another."""
-        models, tools = self.of_kind("model"), self.of_kind("tool")
+        models, tools = self.of_kind("model"), [each for each in self.of_kind("tool") if _is_work(each.name)]
         if not (self.root and models) or self.has_gaps:
             return False
-        calls = sum(len(each.reply.calls) for each in models if each.reply)
+        calls = [[call for call in each.reply.calls if _is_work(call.name)] for each in models if each.reply]
         has_failed = any(each.failed for each in self.all if each.kind in ("run", "part"))
-        is_last = has_failed or self.root.output is not None or models[-1].ended >= max(e.ended for e in models + tools)
-        ends_in_calls = models[-1].reply and models[-1].reply.calls and not has_failed and self.root.output is None
+        ends_in_calls = (models[-1].reply and calls[-1]) or any(each.started >= models[-1].ended for each in tools)
         is_first = not (models[0].messages and models[0].messages[-1].role == "tool")
-        is_balanced = calls == len(tools) or not any(each.reply for each in models)
-        return is_first and is_last and is_balanced and not ends_in_calls
+        is_balanced = not calls or sum(map(len, calls)) == len(tools)
+        return is_first and is_balanced and (has_failed or not ends_in_calls)
+
+
+def _is_work(tool: str) -> bool:
+    """Pydantic AI gives a typed answer as a call."""
+    return not tool.startswith("final_result")
 
 
 def prefix_of(trace_id: str) -> str:

@@ -12,12 +12,12 @@ from harness_telemetry.vocabulary import RECEIVED
 
 _EXISTS = "SELECT 1 FROM meta WHERE name = 'inbox'"
 _CREATE = """CREATE TABLE inbox (
-    trace_id TEXT NOT NULL, span_id TEXT NOT NULL, user_id TEXT NOT NULL, conversation TEXT NOT NULL, span TEXT NOT NULL,
-    PRIMARY KEY (trace_id, span_id)
+    trace_id TEXT NOT NULL, span_id TEXT NOT NULL, user_id TEXT NOT NULL, conversation TEXT NOT NULL,
+    span TEXT NOT NULL, PRIMARY KEY (trace_id, span_id)
 )"""
 _LAST_TURN = """
 SELECT run_id, variant FROM runs turn WHERE conversation = ? AND conversation <> ''
-AND NOT EXISTS (SELECT 1 FROM runs WHERE conversation = turn.conversation AND conversation <> '' AND parent_run = turn.run_id)
+AND NOT EXISTS (SELECT 1 FROM runs WHERE parent_run = turn.run_id AND parent_run <> '' AND conversation <> '')
 LIMIT 1"""
 
 
