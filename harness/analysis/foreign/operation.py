@@ -16,7 +16,11 @@ from harness_telemetry.redaction import clean, identifier
 HIDDEN = "__REDACTED__"
 
 
-class Operation(Struct, omit_defaults=True):
+# As stored. A name with "token" in it would have redaction search each of the span's fields.
+_STORED = {"input_tokens": "input", "output_tokens": "written", "cached_tokens": "cached"}
+
+
+class Operation(Struct, omit_defaults=True, rename=_STORED):
     """A `run` may be the whole of one. A `part` is only ever inside one, and a `link` is about no agent."""
 
     kind: Literal["run", "part", "model", "tool", "link"]
