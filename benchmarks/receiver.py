@@ -58,9 +58,8 @@ def main(count):
             print(
                 f"{sent:,} spans became {20 * count:,} runs in {seconds:.1f} s of CPU: {sent / seconds:,.0f} a second."
             )
-            print(
-                f"Memory, after a quarter, half and all of them: {memory[count // 4]}, {memory[count // 2]} and {memory[-1]} MB."
-            )
+            early, midway = memory[count // 4], memory[count // 2]
+            print(f"Memory, after a quarter, half and all of them: {early}, {midway} and {memory[-1]} MB.")
             server.terminate()
 
 
