@@ -1,5 +1,7 @@
 """Tells each span's dialect, since one trace can mix them."""
 
+import time
+
 from harness.analysis.foreign import genai, openinference, strands
 from harness.analysis.foreign.operation import Operation, with_common_fields
 from harness_telemetry.otlp.decode import Span
@@ -8,9 +10,9 @@ from harness_telemetry.sinks.spans import SCOPE
 
 def is_valid(span: Span) -> bool:
     has_ids = len(span.trace_id) == 32 and len(span.span_id) == 16 and len(span.parent_id) in (0, 16)
-    return (
-        has_ids and bool(span.trace_id.strip("0") and span.span_id.strip("0")) and 0 < span.started < 2**63 > span.ended
-    )
+    tomorrow = time.time_ns() + 86_400 * 10**9  # a run from the future would stay the last, and never be pruned
+    has_times = span.started > 0 and max(span.started, span.ended) < tomorrow
+    return has_ids and has_times and bool(span.trace_id.strip("0") and span.span_id.strip("0"))
 
 
 def operation_of(span: Span) -> Operation:

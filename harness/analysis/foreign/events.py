@@ -36,6 +36,9 @@ class Rebuilder:
             )
             ran, tools = ([], tools) if model.failed else (tools[:count], tools[count:])
             self._step(model, ran, following)
+        for model in (each for each in group.guarding if each.kind == "model"):  # they cost, but are no steps
+            asked = self._model_call(model, [], len(self.state.progress.steps))
+            self.add(replace(asked, purpose="guard", messages=()), model.started, model.ended, model.id)
 
     def add(self, event: Event, started: int, ended: int, span_id: str = "", parent_id: str = "") -> None:
         event.seq, event.started, event.ended = len(self.events) + 1, started, ended
@@ -81,22 +84,31 @@ class Rebuilder:
         asked = self._model_call(model, tools, number)
         self.add(asked, model.started, model.ended, model.id, step_id)
         answers = {each.call_id: each.text for each in (following.messages if following else ()) if each.role == "tool"}
-        unmatched = list(tools)
+        unmatched, made = list(tools), list[tuple[ToolCalled, tuple[int, int, str]]]()
+        ids = {call.id for each in asked.messages for call in each.calls}
         for result_id, call in list(self.state.transcript.waiting.items()) if asked.messages else ():
-            if ran := _span_of(call, unmatched):
+            if ran := _span_of(call, unmatched, ids):
                 unmatched.remove(ran)
-            if (ran and ran.stage != "deferred") or following:
-                event = self._tool_call(call, ran, answers.get(call.id, ""), result_id, number)
-                times = (ran.started, ran.ended, ran.id) if ran else (model.ended, model.ended, "")
-                self.add(event, *times, step_id)
+            last_word = "" if ran or following else self._last_word(call)
+            if (ran and ran.stage != "deferred") or following or last_word:
+                event = self._tool_call(call, ran, answers.get(call.id, last_word), result_id, number)
+                made.append((event, (ran.started, ran.ended, ran.id) if ran else (model.ended, model.ended, "")))
+        # Faults come last, since a call that was made beside a crash does not make it good.
+        for event, times in sorted(made, key=lambda each: each[0].status in TOOL_FAULTS):
+            self.add(event, *times, step_id)
         self.add(Stepped(step=number), model.started, max(each.ended for each in (model, *tools)), step_id)
+
+    def _last_word(self, call: Call) -> str:
+        """A call of a tool that does not exist has no span, and may be what ended the run."""
+        is_named = any(each.failed and f"'{call.name}'" in each.words for each in self.group.all)
+        return f"Unknown tool: {call.name}" if is_named and not self.state.transcript.spec(call.name) else ""
 
     def _model_call(self, model: Operation, tools: list[Operation], step: int) -> ModelCalled:
         event = ModelCalled(
             step=step, model=_label(model.name), provider=_label(model.provider), purpose="act", status="ok"
         )
         event.offers_tools, event.response_model = bool(self.state.start.tools), sentence(model.response_model, 200)
-        event.finish_reason = "length" if model.finish_reason in _CAPPED else sentence(model.finish_reason, 50)
+        event.finish_reason = "length" if model.finish_reason.lower() in _CAPPED else sentence(model.finish_reason, 50)
         event.input_tokens, event.output_tokens, event.cached_tokens = (
             model.input_tokens,
             model.output_tokens,
@@ -121,6 +133,8 @@ class Rebuilder:
         spec = self.state.transcript.spec(call.name)
         said = answer or (ran and (ran.output or (ran.failed and ran.words and f"Error: {ran.words}"))) or NOT_SENT
         status = statuses.of_tool(ran, call, spec, said)
+        if status == "refused" and ran and ran.error == "ToolRetriesExceeded" and call.name in self.state.progress.faults:
+            status = self.state.progress.faults[call.name].status  # the last try's span does not say how it failed
         is_known = status != "unknown_tool" and (ran or spec)  # so that a name which a model invents is no label
         event = ToolCalled(step=step, tool=call.name if is_known else UNKNOWN_TOOL, status=status, call_id=call.id)
         event.result_id, event.attempts = result_id, int(bool(ran))
@@ -172,13 +186,12 @@ def _arguments(tool: Operation) -> str:
     return tool.arguments if tool.arguments.startswith("{") and tool.arguments.endswith("}") else "{}"
 
 
-def _span_of(call: Call, spans: Sequence[Operation]) -> Operation | None:
+def _span_of(call: Call, spans: Sequence[Operation], ids: set[str]) -> Operation | None:
     """By the call's id, or else by its name and arguments, or else by its name and order."""
-    named = [each for each in spans if each.name == call.name and each.call_id in ("", call.id)]
-    alike = [
-        each for each in named if each.call_id or canonical(Call("", call.name, each.arguments)) == canonical(call)
-    ]
-    return next(iter(alike or named), None)
+    same = [each for each in spans if (each.name, each.call_id) == (call.name, call.id)]
+    named = [each for each in spans if each.name == call.name and each.call_id not in ids]
+    alike = [each for each in named if canonical(Call("", call.name, each.arguments)) == canonical(call)]
+    return next(iter(same or alike or named), None)
 
 
 def _paired(turns: list[Message]) -> list[Message]:

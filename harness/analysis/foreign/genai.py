@@ -19,22 +19,24 @@ def read(span: Span) -> Operation:
         {key: each for fields in (*details, span.attributes) for key, each in fields.items()},
         span.attributes[KEY],
     )
+    named = span.name.partition(" ")[2] if span.name.startswith(f"{kind} ") else ""
     if kind in _MODEL_CALLS:
         return _model_call(given)
     if kind == "execute_tool":
-        return _tool_call(given)
+        return _tool_call({"gen_ai.tool.name": named} | given)
     if kind not in ("invoke_agent", "invoke_workflow"):
         return Operation("part", name="")
     output = text(given["final_result"]) if "final_result" in given else None
-    return Operation(
-        "run", name=text(given.get("gen_ai.agent.name") or given.get("gen_ai.workflow.name")), output=output
-    )
+    name = text(given.get("gen_ai.agent.name") or given.get("gen_ai.workflow.name") or named)
+    is_deferred = (output or "").startswith('{"calls":[') and '"approvals":[' in (output or "")  # Pydantic AI's DeferredToolRequests
+    return Operation("run", name=name, output=output, stage="deferred" if is_deferred else "")
 
 
 def _model_call(given: dict[str, Any]) -> Operation:
     system = "\n".join(text(each.get("content")) for each in objects(given.get("gen_ai.system_instructions")))
     outputs, reasons = objects(given.get("gen_ai.output.messages")), given.get("gen_ai.response.finish_reasons")
-    reason = reasons[0] if isinstance(reasons, list) and reasons else outputs and outputs[0].get("finish_reason")
+    reason = reasons[0] if isinstance(reasons, list) and reasons else reasons
+    reason = reason or (outputs and outputs[0].get("finish_reason"))
     return Operation(
         "model",
         name=text(given.get("gen_ai.request.model")),
@@ -66,14 +68,14 @@ def _tool_call(given: dict[str, Any]) -> Operation:
         call.stage = "deferred"
     elif given.get("pydantic_ai.tool.failure_stage"):
         call.stage = "validation"
-    elif given.get("pydantic_ai.tool.retry.cause"):
-        call.stage = "retry"
+    elif cause := given.get("pydantic_ai.tool.retry.cause"):
+        call.stage = "timeout" if cause == "timeout" else "retry"
     return call
 
 
 def _messages(given: list[dict[str, Any]]) -> Iterator[Message]:
     for message in given:
-        parts = objects(message.get("parts"))
+        parts = objects(message.get("parts")) or [{"type": "text", "content": message.get("content")}]
         results = [each for each in parts if each.get("type") == "tool_call_response"]
         for each in results:
             yield Message("tool", text(each.get("response", each.get("result"))), call_id=text(each.get("id")))

@@ -1,5 +1,6 @@
 """OpenInference, whose instrumentors serve the OpenAI Agents SDK and LangGraph among others."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,14 +17,18 @@ def read(span: Span) -> Operation:
     if kind == "LLM":
         return _model_call(given)
     if kind == "TOOL":
-        return _tool_call(given, span.name)
+        return _tool_call(span)
     if kind not in ("AGENT", "CHAIN"):
-        return Operation("part")
+        return Operation("part", is_a_guard=kind == "GUARDRAIL")
+    if span.name.endswith("ToolsParser"):  # LangChain takes the call before it as a typed answer
+        return Operation("part", output=text(given.get("output.value")))
     # A graph's node, or an agent in a workflow, ends long before the span around it is sent.
     is_in_a_workflow = "openai_agents" in span.scope and (kind == "CHAIN" or "graph.node.id" in given)
     if span.parent_id and (is_in_a_workflow or '"langgraph_node"' in text(given.get("metadata"))):
         return Operation("part", name=text(given.get("agent.name") or given.get("graph.node.id")))
-    return Operation("run", name=text(given.get("agent.name")) or span.name)
+    state = text(given.get("output.value"))
+    typed = parsed(state, {}).get("structured_response") if '"structured_response"' in state else None
+    return Operation("run", name=text(given.get("agent.name")) or span.name, output=text(typed) or None)
 
 
 def _model_call(given: dict[str, Any]) -> Operation:
@@ -42,12 +47,17 @@ def _model_call(given: dict[str, Any]) -> Operation:
     )
 
 
-def _tool_call(given: dict[str, Any], span_name: str) -> Operation:
-    name, output = given.get("tool.name") or span_name, text(given.get("output.value"))
+def _tool_call(span: Span) -> Operation:
+    given = span.attributes
+    name, output = given.get("tool.name") or span.name, text(given.get("output.value"))
+    if "tool.name" not in given and span.name.startswith("handoff to "):  # by the name that the model calls
+        name = "transfer_to_" + re.sub(r"[^a-z0-9]", "_", span.name.removeprefix("handoff to ").lower())
     call = Operation("tool", name=tool_name(name), arguments=text(given.get("input.value")), output=output or None)
     call.tools = specs(
         [{"name": name, "description": given.get("tool.description"), "parameters": given.get("tool.parameters")}]
     )
+    if "openai_agents" in span.scope and "tool.name" in given and "output.value" not in given and not span.failed:
+        call.stage = "deferred"  # it waits for approval, unless the run goes on
     match parsed(output, {}) if output.startswith('{"type": "tool"') else None:
         case {"data": {"content": content, "tool_call_id": call_id} as data}:  # LangChain's whole message
             call.output, call.call_id, call.failed = text(content), text(call_id), data.get("status") == "error"

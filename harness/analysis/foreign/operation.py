@@ -11,7 +11,7 @@ from harness.state.json_text import parsed
 from harness.tools.names import wire_name
 from harness_telemetry.messages import Call, Message, ToolSpec
 from harness_telemetry.otlp.decode import Span
-from harness_telemetry.redaction import clean, identifier
+from harness_telemetry.redaction import clean, clean_all, identifier
 
 HIDDEN = "__REDACTED__"
 
@@ -54,7 +54,8 @@ class Operation(Struct, omit_defaults=True, rename=_STORED):
     # Of a tool call:
     call_id: str = ""
     arguments: str = ""
-    stage: Literal["", "validation", "retry", "deferred"] = ""
+    stage: Literal["", "validation", "retry", "timeout", "deferred"] = ""  # a run too may be deferred
+    is_a_guard: bool = False
 
 
 def with_common_fields(operation: Operation, span: Span) -> Operation:
@@ -75,11 +76,15 @@ def with_common_fields(operation: Operation, span: Span) -> Operation:
     operation.conversation = _label(attributes.get("session.id") or attributes.get("gen_ai.conversation.id"))
     tags = attributes.get("tag.tags")
     operation.tags = tuple(map(_label, tags[:200])) if isinstance(tags, list) else ()
-    if operation.failed or span.failed or attributes.get("error.type"):
-        raised: dict[str, Any] = next((fields for name, fields in reversed(span.events) if name == "exception"), {})
+    raised: dict[str, Any] = next((fields for name, fields in reversed(span.events) if name == "exception"), {})
+    is_interrupted = text(raised.get("exception.type")).endswith("GraphInterrupt")  # which is marked OK
+    if operation.failed or span.failed or attributes.get("error.type") or is_interrupted:
         operation.failed = True
         operation.error = text(raised.get("exception.type") or attributes.get("error.type")).rpartition(".")[2][:100]
         operation.words = (text(raised.get("exception.message")) or span.status.partition("Traceback (most")[0])[:4000]
+        if operation.error.endswith("ExceptionGroup"):  # only its stack trace says what went wrong
+            inner = re.findall(r"(?m)^ +\| [\w.]*\.(\w+Error: .*)", text(raised.get("exception.stacktrace"))[-4000:])
+            operation.words = ": ".join([operation.words, *inner[-1:]])
     return operation
 
 
@@ -126,9 +131,13 @@ def specs(definitions: Iterable[dict[str, Any]]) -> tuple[ToolSpec, ...]:
         schema = own.get("parameters") or own.get("input_schema")
         schema = parsed(schema, {}) if isinstance(schema, str) else schema
         if own.get("name"):
-            found.append(
-                ToolSpec(
-                    tool_name(own["name"]), text(own.get("description")), schema if isinstance(schema, dict) else {}
-                )
-            )
+            found.append(ToolSpec(tool_name(own["name"]), text(own.get("description")), _sound(schema)))
     return tuple(found)
+
+
+def _sound(schema: Any) -> dict[str, Any]:
+    """Blame relies on these shapes, which our own tools' schemas always have."""
+    if not (isinstance(schema, dict) and isinstance(schema.get("properties", {}), dict)):
+        return {}
+    required = schema.get("required", [])
+    return clean_all(schema) if isinstance(required, list) and all(isinstance(e, str) for e in required) else {}

@@ -12,7 +12,8 @@ _NO_SUCH_TOOL = re.compile(r"(?i)^(?:error: )?(?:unknown tool|tool \S+ not found
 _INVALID = re.compile(
     r"(?i)^(?:error: )?validation failed for input|invalid json input|^error invoking tool .* with kwargs"
 )
-_HTTP = re.compile(r"(?i)(?:error code|status_code|status code|http)\W{1,3}([45]\d\d)\b")
+_HTTP = re.compile(r"(?i)(?:^|(?:error code|status_code|status code|http)\W{1,3})([45]\d\d)\b")
+_REFUSALS = ("ModelRetry", "ToolRetryError", "ToolRetriesExceeded", "ToolException")
 _BY_NAME = {
     r"timeout|timed out": "timeout",
     r"connect": "connection",
@@ -24,6 +25,7 @@ _BY_NAME = {
 _ENDINGS = {
     r"cancell?ederror|keyboardinterrupt|graphinterrupt|generatorexit": Reason.CANCELLED,
     r"guardrail.*tripwire": Reason.GUARD,
+    r"outputretriesexceeded|structuredoutput(?:validation|exception)|^ invalid json provided": Reason.INVALID_OUTPUT,
     r"_tokens_limit|cost_limit": Reason.BUDGET,
     r"usagelimitexceeded|graphrecursion|max.?(?:turns|steps|iterations)|limit of \d+ (?:turn|step)": Reason.MAX_STEPS,
 }
@@ -31,7 +33,7 @@ _ENDINGS = {
 
 def of_model(operation: Operation) -> tuple[str, int]:
     """The status, and HTTP's."""
-    if found := _HTTP.search(operation.words):
+    if found := _HTTP.search(operation.error) or _HTTP.search(operation.words):
         return classify_parsed(int(found[1]), {}, operation.words).status, int(found[1])
     said = f"{operation.error} {operation.words}".lower()
     if "cancel" in operation.error.lower():
@@ -51,7 +53,9 @@ def of_tool(operation: Operation | None, call: Call, spec: ToolSpec | None, resu
     is_own_schema = re.match(rf"\d+ validation errors? for {re.escape(call.name)}\n", said)
     if operation.stage == "validation" or call.problem or is_own_schema or _INVALID.search(said):
         return "invalid_arguments"
-    if operation.stage == "retry" or operation.error in ("ModelRetry", "ToolRetryError", "ToolException"):
+    if operation.stage == "timeout":
+        return "timeout"
+    if operation.stage == "retry" or operation.error in _REFUSALS or said.startswith("Multiple handoffs"):
         return "refused"
     if "cancel" in operation.error.lower() or operation.error == "GraphInterrupt":
         return "cancelled"

@@ -22,6 +22,8 @@ def read(span: Span) -> Operation:
     elif operation.kind == "tool":
         operation.arguments = text(said[0][1]) if said else operation.arguments
         operation.output = _text(objects(choice.get("message"))) or operation.output
+        if (operation.output or "").startswith(f"Successfully validated {operation.name} structured output"):
+            operation.output = operation.arguments  # the typed answer
     return operation
 
 

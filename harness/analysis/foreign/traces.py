@@ -19,6 +19,7 @@ class Group:
     root: Operation | None
     own: list[Operation] = field(default_factory=list)
     nested: dict[str, list[Operation]] = field(default_factory=dict)
+    guarding: list[Operation] = field(default_factory=list)  # what ran inside a guardrail
     has_gaps: bool = False  # a span's parent has not come
 
     @property
@@ -94,7 +95,8 @@ def groups_in(trace_id: str, operations: Iterable[Operation]) -> list[Group]:
             group.has_gaps = True
         if group and span_id not in doubled:
             tool = next((each for each in reversed(line) if each.kind == "tool"), None)
-            (group.nested.setdefault(tool.id, []) if tool else group.own).append(operation)
+            beside = group.guarding if any(each.is_a_guard for each in line) else group.own
+            (group.nested.setdefault(tool.id, []) if tool else beside).append(operation)
     found = [each for each in groups.values() if _is_an_agents(each)]
     return found + [rootless] * (bool(rootless.of_kind("model")) and _uses_tools(rootless))
 
@@ -102,7 +104,8 @@ def groups_in(trace_id: str, operations: Iterable[Operation]) -> list[Group]:
 def _is_an_agents(group: Group) -> bool:
     """A chain that asked no model, such as a prompt's template, is no agent's run."""
     assert group.root
-    return bool(group.of_kind("model")) or (group.root.failed and "langchain" not in group.root.framework)
+    has_failed = any(each.failed for each in group.all)
+    return bool(group.of_kind("model")) or (has_failed and "langchain" not in group.root.framework)
 
 
 def _uses_tools(group: Group) -> bool:
