@@ -36,9 +36,9 @@ class Rebuilder:
             )
             ran, tools = ([], tools) if model.failed else (tools[:count], tools[count:])
             self._step(model, ran, following)
-        for model in (each for each in group.guarding if each.kind == "model"):  # they cost, but are no steps
+        for model in (each for each in group.guarding if each.kind == "model"):  # these are no steps
             asked = self._model_call(model, [], len(self.state.progress.steps))
-            self.add(replace(asked, purpose="guard", messages=()), model.started, model.ended, model.id)
+            self.add(replace(asked, purpose="judge", messages=()), model.started, model.ended, model.id)
 
     def add(self, event: Event, started: int, ended: int, span_id: str = "", parent_id: str = "") -> None:
         event.seq, event.started, event.ended = len(self.events) + 1, started, ended
@@ -133,7 +133,12 @@ class Rebuilder:
         spec = self.state.transcript.spec(call.name)
         said = answer or (ran and (ran.output or (ran.failed and ran.words and f"Error: {ran.words}"))) or NOT_SENT
         status = statuses.of_tool(ran, call, spec, said)
-        if status == "refused" and ran and ran.error == "ToolRetriesExceeded" and call.name in self.state.progress.faults:
+        if (
+            status == "refused"
+            and ran
+            and ran.error == "ToolRetriesExceeded"
+            and call.name in self.state.progress.faults
+        ):
             status = self.state.progress.faults[call.name].status  # the last try's span does not say how it failed
         is_known = status != "unknown_tool" and (ran or spec)  # so that a name which a model invents is no label
         event = ToolCalled(step=step, tool=call.name if is_known else UNKNOWN_TOOL, status=status, call_id=call.id)

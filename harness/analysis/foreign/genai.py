@@ -28,7 +28,9 @@ def read(span: Span) -> Operation:
         return Operation("part", name="")
     output = text(given["final_result"]) if "final_result" in given else None
     name = text(given.get("gen_ai.agent.name") or given.get("gen_ai.workflow.name") or named)
-    is_deferred = (output or "").startswith('{"calls":[') and '"approvals":[' in (output or "")  # Pydantic AI's DeferredToolRequests
+    is_deferred = (output or "").startswith('{"calls":[') and '"approvals":[' in (
+        output or ""
+    )  # Pydantic AI's DeferredToolRequests
     return Operation("run", name=name, output=output, stage="deferred" if is_deferred else "")
 
 
@@ -68,8 +70,8 @@ def _tool_call(given: dict[str, Any]) -> Operation:
         call.stage = "deferred"
     elif given.get("pydantic_ai.tool.failure_stage"):
         call.stage = "validation"
-    elif cause := given.get("pydantic_ai.tool.retry.cause"):
-        call.stage = "timeout" if cause == "timeout" else "retry"
+    elif given.get("pydantic_ai.tool.retry.cause"):
+        call.stage = "retry"
     return call
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.analysis.foreign.operation import Operation, count, dollars, new_call, specs, text, tool_name
+from harness.analysis.foreign.operation import Operation, count, dollars, new_call, objects, specs, text, tool_name
 from harness.state.json_text import parsed
 from harness_telemetry.messages import Message
 from harness_telemetry.otlp.decode import Span
@@ -37,7 +37,7 @@ def _model_call(given: dict[str, Any]) -> Operation:
         name=text(given.get("llm.model_name")),
         provider=text(given.get("llm.provider") or given.get("llm.system")),
         messages=tuple(_messages(given, "llm.input_messages.")),
-        reply=_as_one(list(_messages(given, "llm.output_messages."))),
+        reply=_as_one(list(_messages(given, "llm.output_messages.")) or list(_streamed(given))),
         tools=specs(parsed(text(each.get("tool.json_schema")), {}) for each in _listed(given, "llm.tools.")),
         finish_reason=text(given.get("llm.finish_reason")),
         input_tokens=count(given, "llm.token_count.prompt"),
@@ -84,6 +84,15 @@ def _messages(given: dict[str, Any], prefix: str) -> Iterator[Message]:
         )
         said = text(each.get("message.content")) or "\n".join(filter(None, parts))
         yield Message(text(each.get("message.role")), said, calls=calls, call_id=text(each.get("message.tool_call_id")))
+
+
+def _streamed(given: dict[str, Any]) -> Iterator[Message]:
+    """The OpenAI Agents SDK gives a streamed reply only as a whole response."""
+    for each in (item for response in objects(given.get("output.value")) for item in objects(response.get("output"))):
+        if each.get("type") == "function_call":
+            yield Message("assistant", calls=(new_call(each.get("call_id"), each.get("name"), each.get("arguments")),))
+        elif each.get("type") == "message":
+            yield Message("assistant", "".join(text(part.get("text")) for part in objects(each.get("content"))))
 
 
 def _as_one(outputs: list[Message]) -> Message | None:

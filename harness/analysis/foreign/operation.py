@@ -54,7 +54,7 @@ class Operation(Struct, omit_defaults=True, rename=_STORED):
     # Of a tool call:
     call_id: str = ""
     arguments: str = ""
-    stage: Literal["", "validation", "retry", "timeout", "deferred"] = ""  # a run too may be deferred
+    stage: Literal["", "validation", "retry", "deferred", "unfinished"] = ""  # the last two are of runs too
     is_a_guard: bool = False
 
 

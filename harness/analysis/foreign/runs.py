@@ -65,7 +65,7 @@ def _ending(built: Rebuilder) -> Ending:
         asked = None  # the run has its answer, whatever became of a later request
     if reason == Reason.GUARD:  # which cancels the request beside it
         return Ending(Outcome.REFUSED, reason, cause="A guardrail stopped the run.")
-    if reason == Reason.CANCELLED or (asked and asked.status == "cancelled"):
+    if reason == Reason.CANCELLED or (asked and asked.status == "cancelled") or (not error and _was_cut(built)):
         return ending.CANCELLED
     if reason == Reason.ABORTED and not asked and (crash := next(filter(_has_crashed, tools), None)):
         cause = f"The call of {crash.name} failed with {sentence(crash.error)} before any request was made."
@@ -103,6 +103,21 @@ def _output(built: Rebuilder) -> str | None:
     kind = "part" if built.state.transcript.waiting else "tool"
     made = (each.output for each in group.of_kind(kind) if each.started >= last.started and not each.failed)
     return next((each for each in made if each is not None), None)
+
+
+def _was_cut(built: Rebuilder) -> bool:
+    """A cancellation is no `Exception`, so most frameworks close their spans as if nothing had happened."""
+    root, models = built.group.root, built.models
+    if not (root and models) or root.output is not None or models[-1].failed:
+        return False
+    *earlier, replied = (bool(e.reply or e.finish_reason or e.response_model or e.output_tokens) for e in models)
+    would_show = root.framework == "pydantic-ai" or (root.framework == "openai_agents" and built.has_content)
+    last_results = built.state.progress.steps[-1].results.values()
+    return (
+        root.stage == "unfinished"
+        or (not replied and (would_show or any(earlier)))
+        or any(each.status == "cancelled" for each in last_results)
+    )
 
 
 def _has_crashed(tool: Operation) -> bool:

@@ -53,7 +53,7 @@ def of_tool(operation: Operation | None, call: Call, spec: ToolSpec | None, resu
     is_own_schema = re.match(rf"\d+ validation errors? for {re.escape(call.name)}\n", said)
     if operation.stage == "validation" or call.problem or is_own_schema or _INVALID.search(said):
         return "invalid_arguments"
-    if operation.stage == "timeout":
+    if operation.stage == "retry" and said.startswith("Timed out after"):
         return "timeout"
     if operation.stage == "retry" or operation.error in _REFUSALS or said.startswith("Multiple handoffs"):
         return "refused"

@@ -19,6 +19,8 @@ def read(span: Span) -> Operation:
         operation.messages = tuple(each for role, blocks in said for each in _messages(role, objects(blocks)))
         operation.reply = next(_messages("assistant", objects(choice.get("message")))) if choice else None
         operation.finish_reason = text(choice.get("finish_reason")) or operation.finish_reason
+    elif operation.kind == "run" and said and not choice:
+        operation.stage = "unfinished"
     elif operation.kind == "tool":
         operation.arguments = text(said[0][1]) if said else operation.arguments
         operation.output = _text(objects(choice.get("message"))) or operation.output

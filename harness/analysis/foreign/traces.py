@@ -104,7 +104,7 @@ def groups_in(trace_id: str, operations: Iterable[Operation]) -> list[Group]:
 def _is_an_agents(group: Group) -> bool:
     """A chain that asked no model, such as a prompt's template, is no agent's run."""
     assert group.root
-    has_failed = any(each.failed for each in group.all)
+    has_failed = any(each.failed for each in group.all if each.kind in ("run", "part"))
     return bool(group.of_kind("model")) or (has_failed and "langchain" not in group.root.framework)
 
 
