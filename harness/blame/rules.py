@@ -76,9 +76,10 @@ def _call(rule: str) -> Finder:
 
 
 def culprit_in(run: Inquiry) -> CallReview | None:
-    if run.reason == Reason.ABORTED and (last := [each for each in run.calls if each.step is run.steps[-1]]):
-        if failed := next((each for each in last if each.event.error), None):  # its error is what ended the run
-            return failed
+    if run.reason == Reason.ABORTED:  # an error of its last step is what ended the run
+        for each in run.calls:
+            if each.event.error and each.step is run.steps[-1]:
+                return each
     if run.reason in STOPPED:
         return limits.holding_call(run)
     needed = needed_call(run) if run.reason in REPLIED else None
