@@ -67,7 +67,7 @@ class Variant(BaseModel):
     model_retries: int = Field(4, ge=0, le=20)
     retry_seconds: float = Field(0.5, ge=0)
 
-    reflect: Literal["never", "periodic", "on_trouble"] = "on_trouble"
+    reflect: Literal["never", "periodic", "on_trouble"] = "never"
     reflect_every: int = Field(3, ge=1)
     reflect_gap: int = Field(5, ge=1)
     stuck: Literal["never", "similar", "cycles"] = "cycles"

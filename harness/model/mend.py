@@ -38,6 +38,8 @@ def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
         repair = Repaired(fault="runaway", note=note)
     elif variant.read_text_calls and not reply.calls and not _answers_look_like_calls(request):
         words, calls = calls_in(reply.text, [each.name for each in request.tools])
+        if words and _were_all_made(calls, request):  # an answer that shows where it came from
+            calls = ()
         if not {each.name for each in calls} <= {each.name for each in request.tools if each.idempotent}:
             # It may have been showing what it would do.
             raise ModelFailure(
@@ -79,6 +81,11 @@ def _redirect(reply: Reply, request: Request) -> Repaired | None:
 
 def _answers_look_like_calls(request: Request) -> bool:
     return any(each.role == "system" and _CALL_SHAPED.search(each.text) for each in request.messages[:1])
+
+
+def _were_all_made(calls: tuple[Call, ...], request: Request) -> bool:
+    of_this_task = takewhile(lambda each: each.kind != "task", reversed(request.messages))
+    return bool(calls) and set(map(canonical, calls)) <= {canonical(c) for each in of_this_task for c in each.calls}
 
 
 def _ran_away(reply: Reply) -> bool:

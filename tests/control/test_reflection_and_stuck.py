@@ -14,9 +14,11 @@ async def test_classic_reflects_every_three_steps_and_keeps_the_notes(serve, age
     assert acts(provider)[-1].text.count(NOTES) == observed.total("harness_reflections_total") == 2
 
 
-async def test_default_reflects_only_on_trouble_and_at_most_once_in_five_steps(serve, agent_on):
-    assert (await watch(agent_on(serve(reading(7)), tools=[pager(words=1)]))).of("reflect") == []
-    run = await watch(agent_on(serve(*(call(f"invented{n}") for n in range(8)), "Done."), tools=[lookup]))
+async def test_reflection_on_trouble_comes_at_most_once_in_five_steps_and_is_off_by_default(serve, agent_on):
+    policy, troubled = {"reflect": "on_trouble"}, [*(call(f"invented{n}") for n in range(8)), "Done."]
+    assert (await watch(agent_on(serve(reading(7)), policy=policy, tools=[pager(words=1)]))).of("reflect") == []
+    assert (await watch(agent_on(serve(*troubled), tools=[lookup]))).of("reflect") == []
+    run = await watch(agent_on(serve(*troubled), policy=policy, tools=[lookup]))
     assert [(each.step, each.trigger) for each in run.of("reflect")] == [(3, "failed_steps"), (8, "failed_steps")]
 
 

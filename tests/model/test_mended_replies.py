@@ -123,3 +123,8 @@ class Plan(BaseModel):
 async def test_a_typed_answer_may_have_the_form_of_a_call(serve, agent_on, kind, repairs):
     run = await watch(agent_on(serve(AS_TEXT, "7"), tools=[lookup], output_type=kind))
     assert (run.result.outcome, len(run.of("repair"))) == ("success", repairs)
+
+
+async def test_an_answer_that_ends_by_citing_its_call_is_an_answer(serve, agent_on):
+    answer = f"It is the value of a, as this shows:\n{AS_TEXT}"
+    assert (await agent_on(serve(call("lookup", {"key": "a"}), answer), tools=[lookup]).run("Go.")).output == answer
