@@ -31,10 +31,14 @@ def load_module(source: str) -> ModuleType:
         raise UsageError(f"There is no file {source}.")
     if path and path.suffix != ".py":
         raise UsageError(f"{source} is not a Python file: its name should end in .py.")
+    # Python takes its bytecode for current after an edit of equal length within the second, as a script may make.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return _import_file(path) if path else importlib.import_module(source)
     except (Exception, SystemExit) as error:
         raise UsageError(f"{source} cannot be loaded: {_explain(error)}") from error
+    finally:
+        sys.dont_write_bytecode = usual
 
 
 def absolute(source: str, suffix: str = ".py") -> str:

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Self
 
 from harness.errors import UsageError
-from harness.runtime.start import require_ours
 from harness.state import State
+from harness.state.ours import require_ours
 from harness_telemetry.events import Checked, Ended, Event, Proved, Started, Terminated
 from harness_telemetry.journal import Journal, JournalError, RunRow
 from harness_telemetry.journal.peers import failed_score

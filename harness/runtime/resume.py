@@ -10,8 +10,9 @@ from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
 from harness.runtime.job import Job, job_of
 from harness.runtime.runner import result_of, run_job
-from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, labelled, require_ours, whole_lineage
+from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, labelled, whole_lineage
 from harness.state import State
+from harness.state.ours import require_ours
 from harness_telemetry.events import Ended
 from harness_telemetry.journal import Journal, RunRow, RunTaken
 from harness_telemetry.journal.takeover import take_over

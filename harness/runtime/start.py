@@ -128,13 +128,6 @@ def labelled(row: RunRow, config: AgentConfig) -> RunRow:
     return structs.replace(row, variant=config.variant.name, fingerprint=config.fingerprint)
 
 
-def require_ours(run: RunRow) -> None:
-    if run.variant == RECEIVED:
-        raise UsageError(
-            f"Run {run.run_id} is from another framework's spans, so it cannot be resumed, replayed, forked or proved."
-        )
-
-
 def whole_lineage(journal: Journal, run: RunRow) -> list[Event]:
     if run.forgotten:
         raise UsageError(f"The content of run {run.run_id} was erased.")

@@ -43,6 +43,7 @@ class Pages:
         routes = [
             Route("/", self.runs),
             Route("/style.css", lambda _: Response(style, media_type="text/css")),
+            Route("/favicon.ico", lambda _: Response(status_code=204)),
             Route("/compare", self.comparison),
             Route("/runs/{run}", self.run),
             Route("/runs/{run}/context", self.context),

@@ -104,7 +104,10 @@ def _jobs(
         complain(" ".join(notes))
         return [
             each.job(
-                run_id=run_id and f"{run_id}-{each.id}", user=user, tags=[*tags, f"task={each.id}"], deps=more["deps"]
+                run_id=run_id and f"{run_id}-{each.id}",
+                user=user,
+                tags=[*tags, f"task={each.id}"],
+                deps=more.get("deps"),
             )
             for each in cases
         ]
