@@ -40,9 +40,7 @@ def refund(order: str, context: ToolContext[Customer]) -> str:
 
 
 def greeting(run: RunView[Customer]) -> str:
-    return (
-        f"You work at a bicycle shop's desk, and are serving {run.deps.name}. For a refund, call transfer_to_billing."
-    )
+    return f"You serve {run.deps.name} at a bicycle shop. Always answer by using a tool. Refunds go to billing."
 
 
 def no_passwords(task: str) -> str | None:

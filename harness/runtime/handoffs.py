@@ -23,11 +23,11 @@ from harness_telemetry.redaction import sentence
 
 
 def transfer_tool(name: str, instructions: str) -> Tool:
-    about = f" Its brief begins: {sentence(instructions, 200)}" if instructions else ""
+    about = f' That agent was told: "{sentence(instructions, 200)}"' if instructions else ""
     tool = Tool(
         lambda _: f"Handed over. You are now the agent {name}. Go on with the user's request.",
         name=wire_name(f"transfer_to_{name}"),
-        description=f"Hand the conversation over to the agent {name}.{about}",
+        description=f"Transfer the user to the {name} agent.{about}",
         parameters={"type": "object", "properties": {}},
         idempotent=True,
         threaded=False,

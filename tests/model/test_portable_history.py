@@ -129,3 +129,8 @@ def test_a_fork_on_another_server_leaves_the_first_ones_api_and_body_behind(serv
     )
     assert harness("fork", "last", "--step", "1", "--base-url", second.url).out.strip() == "Second."
     assert (second.requests[0].api, "metadata" in second.requests[0].body) == ("chat", False)
+
+
+async def test_a_response_that_is_called_complete_at_exactly_the_limit_was_cut_off(serve_any, agent_on):
+    run = await watch(agent_on(serve_any("It is"), {"api": "responses", "max_tokens": 7}))
+    assert run.ending == ("partial", "answered", "harness")

@@ -102,6 +102,7 @@ def _jobs(
     if suite and task is None:
         cases, notes = read_suite(suite, columns)
         complain(" ".join(notes))
+        deps = more.get("deps")
         return [
             each.job(
                 run_id=run_id and f"{run_id}-{each.id}",

@@ -154,6 +154,8 @@ class _Reader(ReplyReader):
         reply = super().finish(max_tokens)
         if any(map(self._is_aside, self._items)):
             reply.text = clean("".join(_text(each) for each in self._items if not self._is_aside(each)))
+        if reply.finish_reason == "stop" and reply.output_tokens == max_tokens:  # Ollama calls that complete
+            reply.finish_reason = "length"
         return reply
 
     def _sealed_reasoning(self) -> dict[str, Any]:
