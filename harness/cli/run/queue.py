@@ -108,7 +108,7 @@ def _jobs(
                 run_id=run_id and f"{run_id}-{each.id}",
                 user=user,
                 tags=[*tags, f"task={each.id}"],
-                deps=more.get("deps"),
+                deps=deps,
             )
             for each in cases
         ]
