@@ -13,7 +13,10 @@ from google.protobuf.json_format import MessageToJson
 from foreign.capture import FRAMEWORKS, TASKS, run_agent
 from foreign.captured import export, receiver, request_of
 from foreign.test_received_runs import ENDINGS, ending
-from harness import find_runs
+from harness import UsageError, find_runs
+from harness.analysis.foreign.importing import holds_spans, import_spans
+from harness.web.receiver import receiving
+from harness_telemetry import journal
 from support.cli import harness, wait_for
 
 PROTOBUF, JSON = {"content-type": "application/x-protobuf"}, {"content-type": "application/json"}
@@ -44,8 +47,10 @@ def test_what_was_acknowledged_survives_a_kill_and_is_counted_once():
     assert len(harness("import", "spans.json").out.split()) == 5
 
 
-def test_the_door_is_guarded():
-    with receiver(HARNESS_VIEWER_TOKEN="open-sesame") as process:
+def test_the_door_is_guarded(monkeypatch):
+    assert "HARNESS_VIEWER_TOKEN" in harness("serve", "--host", "0.0.0.0", "--otlp-port", 0).complaint
+    monkeypatch.setenv("HARNESS_VIEWER_TOKEN", "open-sesame")
+    with receiving(journal.connect(journal.locate()), "127.0.0.1", 0) as url:
         allowed = PROTOBUF | {"authorization": "Bearer open-sesame"}
         cases = [
             (b"", allowed, 200),
@@ -58,13 +63,24 @@ def test_the_door_is_guarded():
             (b"not gzip", allowed | {"content-encoding": "gzip"}, 400),
             (gzip.compress(bytes(40_000_000), 1), allowed | {"content-encoding": "gzip"}, 413),
         ]
-        assert [httpx.post(process.url, content=body, headers=headers).status_code for body, headers, _ in cases] == [
+        assert [httpx.post(url, content=body, headers=headers).status_code for body, headers, _ in cases] == [
             each[2] for each in cases
         ]
         nameless = {"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "no ids"}]}]}]}
-        said = httpx.post(process.url, content=json.dumps(nameless), headers=allowed | JSON).json()
+        said = httpx.post(url, content=json.dumps(nameless), headers=allowed | JSON).json()
         assert said["partialSuccess"]["rejectedSpans"] == "1"
-    assert "HARNESS_VIEWER_TOKEN" in harness("serve", "--host", "0.0.0.0", "--otlp-port", 0).complaint
+
+
+@pytest.mark.parametrize("form", ["protobuf", "gzip", "json", "lines"])
+def test_a_file_of_spans_is_read_in_each_form(form):
+    lines = as_json("pydantic_ai") + "\n" + as_json("strands")
+    forms = {"protobuf": export("strands"), "gzip": gzip.compress(export("strands"))}
+    (path := Path("spans")).write_bytes(forms.get(form) or (lines if form == "lines" else as_json("strands")).encode())
+    opened = journal.connect(journal.locate())
+    assert holds_spans(path) and len(import_spans(opened, path)) == (10 if form == "lines" else 5)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(UsageError, match="damaged"):
+        import_spans(opened, path)
 
 
 @pytest.mark.skipif(
