@@ -27,6 +27,10 @@ HELD_OUT = ("marina", "school", "catering", "rail")
 PARTIES = ("model", "tool", "harness", "system")
 AT_ONCE = 8  # so that waits overlap
 
+# The policy that the scenarios were written for. Under `default`, some of their causes no longer fail a run.
+POLICY = {"retry_seconds": 0.001, "result_cap": "scaled", "reflect": "on_trouble"}
+POLICY |= dict.fromkeys(("stop_runaways", "read_text_calls", "second_look", "refuse_copies"), False)
+
 RECORD, PROOF, PROOF_WITH_MODEL = "From the record", "With --prove", "With --prove and a sound model"
 
 
@@ -52,7 +56,7 @@ async def play(setup: Setup, journal: Path, should_succeed: bool, what: str) -> 
         instructions=setup.instructions,
         tools=setup.tools,
         checks=setup.checks,
-        variant=Variant(**{"retry_seconds": 0.001, **setup.knobs}),
+        variant=Variant(**POLICY | dict(setup.knobs)),
         journal=journal,
     )
     result = await agent.run(setup.task, case=setup.row and {"id": "1", "task": setup.task, **setup.row})
