@@ -11,8 +11,9 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from harness.errors import UsageError
+from harness.web.application import application
 from harness.web.guard import Access, Guard
-from harness.web.pages import Pages
+from harness.web.site import Site
 from harness_telemetry.journal import Journal
 from harness_telemetry.redaction import guard
 
@@ -21,7 +22,7 @@ CLOSING_SECONDS = 2
 
 
 def viewing(journal: Journal, host: str, port: int, trace_link: Callable[[str], str]) -> AbstractContextManager[str]:
-    return listening(Pages(journal, trace_link).application(), "viewer", host, port, ("GET", "HEAD"))
+    return listening(application(Site(journal, trace_link)), "viewer", host, port, ("GET", "HEAD"))
 
 
 @contextmanager
@@ -36,9 +37,9 @@ def listening(pages: ASGIApp, name: str, host: str, port: int, methods: tuple[st
     if is_public and not token:
         raise UsageError(f"Other machines could read every run at {host}: set {TOKEN}, or leave --host out.")
     names = {"localhost", host.lower(), *([socket.gethostname().lower()] if is_public else ())}
-    application = Guard(pages, Access(frozenset(names), is_public, token), methods)
+    guarded = Guard(pages, Access(frozenset(names), is_public, token), methods)
     config = uvicorn.Config(
-        application,
+        guarded,
         lifespan="off",
         ws="none",
         log_config=None,

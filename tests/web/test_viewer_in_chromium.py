@@ -2,41 +2,12 @@ import json
 import re
 
 import pytest
-from playwright.sync_api import sync_playwright
-from viewed import JAEGER, change, read_pages, run, viewer
+from browsing import HOSTILE, MARKUP, SPELLED, follow
+from viewed import JAEGER, change, read_pages, run
 
 from harness import tool
 from harness.testing import call
-from support.services import binary
 from support.telemetry import events, the_journal
-
-MARKUP = "</title></pre>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
-HOSTILE = f"\x1b[2J\x07\u202e{MARKUP}"
-SPELLED = rf"\x1b[2J\x07\u202e{MARKUP}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=binary("chromium"), args=["--no-sandbox"])
-
-
-@pytest.fixture
-def page(browser):
-    """A test fails if a page opens a dialog, breaks its policy or loads anything from elsewhere."""
-    troubles = []
-    with viewer() as url, browser.new_context(base_url=url) as context:
-        page = context.new_page()
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("request", lambda request: request.url.startswith(url) or troubles.append(request.url))
-        yield page
-    assert troubles == []
-
-
-def follow(page, name):
-    with page.expect_navigation():
-        page.get_by_role("link", name=name).or_(page.get_by_role("button", name=name)).first.click()
 
 
 def rename_in_journal(old, new):

@@ -1,0 +1,5 @@
+"""Comparisons, past and live."""
+
+from harness.web.site import Handler
+
+PAGES: dict[str, Handler] = {}

@@ -1,0 +1,24 @@
+import pytest
+from playwright.sync_api import sync_playwright
+from viewed import viewer
+
+from support.services import binary
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=binary("chromium"), args=["--no-sandbox"])
+
+
+@pytest.fixture
+def page(browser, each_database):
+    """A test fails if a page opens a dialog, breaks its policy or loads anything from elsewhere."""
+    troubles = []
+    with viewer() as url, browser.new_context(base_url=url) as context:
+        page = context.new_page()
+        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda message: troubles.append(message.text))
+        page.on("request", lambda request: request.url.startswith(url) or troubles.append(request.url))
+        yield page
+    assert troubles == []
