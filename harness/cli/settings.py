@@ -21,7 +21,8 @@ FILE = "harness.toml"
 PREFIX = "HARNESS_"
 
 _SECRET = re.compile(r"(key|token|secret|password)$", re.IGNORECASE)
-_BESIDE_THE_AGENT = ("jaeger_url", "judge_model", "judge_base_url")
+_LINKS = ("jaeger_url", "viewer_url")
+_BESIDE_THE_AGENT = (*_LINKS, "judge_model", "judge_base_url")
 
 
 class _Body(dict[str, Any]):
@@ -53,6 +54,7 @@ class Settings(BaseSettings):
     judge_model: str | None = None
     judge_base_url: str | None = None
     jaeger_url: str = "http://localhost:16686"
+    viewer_url: str = "http://127.0.0.1:8400"
 
     _flags: dict[str, Any] = PrivateAttr(default_factory=dict)
 
@@ -74,7 +76,7 @@ class Settings(BaseSettings):
             raise ValueError('it should be a JSON object, such as {"seed": 7}')
         return value
 
-    @field_validator("jaeger_url")
+    @field_validator(*_LINKS)
     @classmethod
     def _web_address(cls, value: str) -> str:
         if not re.fullmatch(r"https?://\S+", value.strip(), re.IGNORECASE):
@@ -137,7 +139,7 @@ class Settings(BaseSettings):
 
     def launch(self) -> dict[str, Any]:
         """What builds the same agent later, from any folder."""
-        values = self.model_dump(exclude_defaults=True, exclude={"jaeger_url"})
+        values = self.model_dump(exclude_defaults=True, exclude=set(_LINKS))
         if self.agent:
             source, _, attribute = self.agent.rpartition(":")
             values["agent"] = f"{absolute(source)}:{attribute}"
