@@ -7,6 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --ed
 
 demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py $(if $(MODEL),--model "$(MODEL)") $(if $(BASE_URL),--base-url "$(BASE_URL)")
+	@$(BIN)/python examples/day.py
 
 # Tests start the command hundreds of times, and each would compile it anew if bytecode were not kept.
 PYTEST = PYTHONDONTWRITEBYTECODE= $(BIN)/python $(if $(COVERAGE),-m coverage run) -m pytest -q -n auto --maxprocesses 4

@@ -86,7 +86,6 @@ def main():
         print(f"\nWhy did that go wrong?\n$ harness show {result.run_id}\n", flush=True)
         subprocess.run([sys.executable, "-m", "harness", "show", result.run_id], check=False)
     print("\n'success' means that the model answered. `.venv/bin/harness runs` lists these runs.")
-    print("To see them in the viewer, run `.venv/bin/harness serve` here and open http://127.0.0.1:8400")
     return 1 if result.reason == "model_error" else 0
 
 

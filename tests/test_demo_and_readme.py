@@ -1,10 +1,18 @@
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import time
+from itertools import product
 from pathlib import Path
 
+import httpx
+
+from harness_telemetry.journal import connect, locate
+from support.cli import harness
+from support.exporter import serving
 from support.provider import call
 from support.telemetry import the_journal
 
@@ -67,3 +75,28 @@ def test_the_readmes_python_runs(serve):
 
     assert done.returncode == 0, done.stderr
     assert re.match(r"Free: [\d.]+ GB\nsuccess answered none", done.stdout)
+
+
+def test_the_day_is_made_anew_in_its_own_journal_and_its_incident_is_named_first(home):
+    home.mkdir()
+    (home / "scripted-day.db").write_text("what an earlier demo left")
+    done = python(ROOT / "examples/day.py")
+
+    assert (done.returncode, done.stderr, "SCRIPTED" in done.stdout) == (0, "", True)
+    assert the_journal().runs() == []
+    setting, program, *arguments = shlex.split(done.stdout.splitlines()[-1])
+    name, _, journal = setting.partition("=")
+    assert (Path(program).name, arguments[0]) == ("harness", "serve")
+    with serving(*arguments[1:-2], env={name: journal}) as served:
+        assert "scripted-helpdesk" in httpx.get(served.viewer).text
+
+    found = harness("changes", "--json", env={name: journal}).json
+    assert [(each["kind"], each["subject"]) for each in found["suspects"]] == [("tool_result", "find_order")]
+    runs, variants = connect(locate(journal)).runs(), ["current", "second-try"]
+    assert 23 * 3600 < time.time() - min(run.started for run in runs) / 1e9 < 24 * 3600
+    assert max(run.started for run in runs) < time.time_ns()
+    assert {run.blame for run in runs} >= {"model", "tool", "system"}
+    assert {run.outcome for run in runs} == {"success", "partial", "failure", "paused"}
+    assert {(run.origin, run.variant) for run in runs} == set(
+        product(["live", "experiment"], ["current", "second-try"])
+    )
