@@ -69,6 +69,7 @@ class Comparison:
     setup: list[tuple[str, Excerpt, Excerpt]]  # only what differs
     pairs: list[Pair]
     parting: Pair | None
+    most_parts: int = MOST_PARTS
 
 
 def compare(left: StoredRun, right: StoredRun) -> Comparison:

@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from harness.errors import UsageError
 from harness.web.paging import page_of
-from harness.web.pairing import MOST_PARTS, compare
+from harness.web.pairing import compare
 from harness.web.site import Site
 
 STEPS_PER_PAGE = 25
@@ -18,7 +18,7 @@ def side_by_side(site: Site, request: Request) -> Response:
     runs = [site.stored(name) for name in names]
     found = compare(*runs)
     page = page_of(found.pairs, STEPS_PER_PAGE, request.query_params, found.parting.step - 1 if found.parting else 0)
-    return site.page("side_by_side.html", runs=runs, comparison=found, page=page, most_parts=MOST_PARTS)
+    return site.page("side_by_side.html", runs=runs, comparison=found, page=page)
 
 
 PAGES = {"/compare": side_by_side}
