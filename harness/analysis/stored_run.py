@@ -7,9 +7,10 @@ from typing import Self
 from harness.errors import UsageError
 from harness.state import State
 from harness.state.ours import require_ours
-from harness_telemetry.events import Checked, Ended, Event, Proved, Started, Terminated
+from harness_telemetry.events import Checked, Decided, Ended, Event, Proved, Started, Terminated
 from harness_telemetry.journal import Journal, JournalError, RunRow
 from harness_telemetry.journal.peers import failed_score
+from harness_telemetry.redaction import sentence
 from harness_telemetry.vocabulary import Outcome
 
 
@@ -48,6 +49,27 @@ class StoredRun:
     @property
     def failed_score(self) -> Checked | None:
         return failed_score(self.events)
+
+    @property
+    def scores(self) -> list[Checked]:
+        """The latest under each name."""
+        return list({each.check: each for each in self.events if isinstance(each, Checked) and each.is_score}.values())
+
+    @cached_property
+    def awaiting(self) -> str:
+        """What a paused run waits for now. Its row still has the words with which it paused."""
+        if self.row.outcome != Outcome.PAUSED:
+            return ""
+        facts = self.journal.facts_of([self.row.run_id], [Decided.KIND, Ended.KIND])
+        if not any(isinstance(last, Decided) for _, last in list(facts)[-1:]) or self.gap:
+            return self.row.cause
+        waiting = self.state.transcript.waiting
+        decisions = [each for each in self.state.progress.decisions.values() if each.result_id in waiting]
+        if undecided := dict.fromkeys(each.tool for each in decisions if each.status == "requested"):
+            return sentence(f"The run waits for approval of {', '.join(undecided)}.")
+        made = {each.status for each in decisions}
+        how = "Approved in part" if len(made) > 1 else "Denied" if "denied" in made else "Approved"
+        return f"{how}, waiting to be resumed."
 
     @property
     def went_wrong(self) -> bool:
@@ -93,6 +115,12 @@ class StoredRun:
             yield event, state
             if state:
                 self._folded(state, [event])
+
+    def folding(self) -> Iterator[tuple[Event, State]]:
+        """The inherited events and then its own, each with the state just after it."""
+        state = State()
+        for event in self.inherited + self.events:
+            yield event, self._folded(state, [event])
 
     @cached_property
     def state(self) -> State:

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from harness_telemetry.journal import RunRow
+from harness.analysis.stored_run import StoredRun
+from harness_telemetry.journal import Journal, JournalError, RunRow
 
 
 def local_time(nanoseconds: int) -> datetime:
@@ -12,6 +13,14 @@ def local_time(nanoseconds: int) -> datetime:
 
 def status_of(run: RunRow) -> str:
     return run.outcome or ("running" if run.alive else "interrupted")
+
+
+def awaiting(journal: Journal, run: RunRow) -> str:
+    """A sentence on what a paused run waits for: a decision, or to be resumed. Empty for any other run."""
+    try:
+        return StoredRun(journal, run).awaiting
+    except JournalError:  # a damaged run is still listed
+        return run.cause
 
 
 def seconds(run: RunRow) -> float | None:

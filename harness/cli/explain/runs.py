@@ -12,7 +12,7 @@ from harness.analysis.find import existing_journal, parse_time, words_to_find
 from harness.cli.options import AsJson
 from harness.cli.terminal import complain, print_json, print_table
 from harness.display.events import count, duration
-from harness.display.runs import local_time, seconds, status_of, summary
+from harness.display.runs import awaiting, local_time, seconds, status_of, summary
 from harness.errors import UsageError
 from harness.files import write_private
 from harness_telemetry.journal import Journal, JournalError, RunFilter, RunRow, locate
@@ -72,9 +72,10 @@ def _in_full(journal: Journal, row: RunRow) -> dict[str, Any]:
     from harness.analysis.runs import Run
 
     run = Run(journal, row)
+    known = summary(row) | {"cause": awaiting(journal, row) or row.cause, "conversation": row.conversation}
     with suppress(JournalError):  # a damaged run is still listed
-        return summary(row) | {"conversation": row.conversation, "output": run.output, "scores": run.scores}
-    return summary(row) | {"conversation": row.conversation, "output": None, "scores": {}}
+        return known | {"output": run.output, "scores": run.scores}
+    return known | {"output": None, "scores": {}}
 
 
 def _cells(run: RunRow) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 from typer import Option
 
 from harness.analysis.find import find_run
@@ -37,7 +38,8 @@ def show(
 
         show_step(stored.whole(), step, as_json)
         return
-    row, events, ended = stored.row, stored.events, stored.ended
+    events, ended = stored.events, stored.ended
+    row = replace(stored.row, cause=stored.awaiting or stored.row.cause)
     evidence = stored.evidence.seq if stored.evidence else 0
     if as_json:
         listed = [{"kind": event.KIND, "description": describe(event), **to_builtins(event)} for event in events]
