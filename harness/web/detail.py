@@ -8,7 +8,7 @@ from harness.analysis.requests import request_of
 from harness.display.events import count
 from harness.state import State
 from harness.web.context import changes
-from harness_telemetry.events import Edited, Event, ModelCalled, Reduction, ToolCalled
+from harness_telemetry.events import Decided, Edited, Event, ModelCalled, Reduction, ToolCalled, WriteBegan
 from harness_telemetry.messages import Attachment, Message, ToolSpec
 
 _PLACED_ELSEWHERE = ("seq", "step", "started", "ended")
@@ -48,7 +48,9 @@ def blocks(event: Event, before: State | None) -> list[Block]:
     if before and isinstance(event, Reduction | Edited):
         found = changes(event, before)
         return [_message("What changed", each.message, _CHANGES.get(each.verb, each.verb)) for each in found]
-    call = before.transcript.calls.get(event.result_id) if before and isinstance(event, ToolCalled) else None
+    call = None
+    if before and isinstance(event, ToolCalled | Decided | WriteBegan):
+        call = before.transcript.calls.get(event.result_id)
     return [*([Block("Call", call.name, call.raw or call.arguments, "assistant")] if call else ()), *_content(event)]
 
 
