@@ -92,11 +92,9 @@ def test_the_day_is_made_anew_in_its_own_journal_and_its_incident_is_named_first
 
     found = harness("changes", "--json", env={name: journal}).json
     assert [(each["kind"], each["subject"]) for each in found["suspects"]] == [("tool_result", "find_order")]
-    runs, variants = connect(locate(journal)).runs(), ["current", "second-try"]
+    runs, names = connect(locate(journal)).runs(), ["current", "second-try"]
     assert 23 * 3600 < time.time() - min(run.started for run in runs) / 1e9 < 24 * 3600
     assert max(run.started for run in runs) < time.time_ns()
     assert {run.blame for run in runs} >= {"model", "tool", "system"}
     assert {run.outcome for run in runs} == {"success", "partial", "failure", "paused"}
-    assert {(run.origin, run.variant) for run in runs} == set(
-        product(["live", "experiment"], ["current", "second-try"])
-    )
+    assert {(run.origin, run.variant) for run in runs} == set(product(["live", "experiment"], names))
