@@ -132,7 +132,7 @@ def test_a_fork_is_linked_to_its_original_and_parts_from_it_at_the_edit(get, ser
     sides = get(re.search(r'href="([^"]*)">side by side', get("/runs/original"))[1])
 
     assert re.search(r'Forked from</dt>\s*<dd><a class="id" href="/runs/original"', get("/runs/branch"))
-    assert all(words in sides for words in ("step 1</a>: the same call returns", "Inherited from", "It is lost."))
+    assert all(words in sides for words in ("step 1</a>: the result was edited", "Inherited from", "It is lost."))
     assert re.search(r"replaced</b>.*with the carrier.*\n.*added</b>.*lost at sea", get("/runs/branch/context"))
     request = get(f"/runs/branch/events/{events('branch', 'chat')[0].seq}")
     assert "lost at sea" in request and "with the carrier" not in request
