@@ -2,17 +2,34 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from harness.display.events import duration
+from harness.display.report_for_ci import printable
+from harness.evals.flips import Reading, pairs_of, read_pair
 from harness.evals.report import Link, Report, Summary, points
 from harness.evals.trials import Trial
+from harness_telemetry.journal import Journal
+
+MOST_PAIRS = 1000  # of runs, whose words one page holds
 
 _OF_THE_RUN = ("variant", "outcome", "reason", "blame", "steps", "tokens", "cost", "run_id", "cause")
 _OF_THE_TRIAL = ("cached_tokens", "seconds", "trims", "retries")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where a report's runs can be read."""
+
+    journal: Journal
+    viewer: str  # its address
+    page: str = ""  # the comparison's own, in the viewer
+    traces: Mapping[str, str] = field(default_factory=dict)  # a link for each one that was sent
 
 
 def table(report: Report) -> list[list[str]]:
@@ -70,7 +87,25 @@ def _never_a_formula(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def as_html(report: Report) -> str:
-    loader = FileSystemLoader(Path(__file__).parent)
-    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    return pages.get_template("report.html").render(report=report, table=table(report), points=points)
+def as_html(report: Report, sources: Sources) -> str:
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value).replace("\r\n", "\n")),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    flips = list(zip(report.flipped, _readings(report, sources.journal), strict=True))
+    words = {(each.variant, each.id): each.task for each in report.tasks}
+    values = {"table": table(report), "flips": flips, "words": words, "most_pairs": MOST_PAIRS}
+    return pages.get_template("report.html").render(report=report, sources=sources, points=points, **values)
+
+
+def _readings(report: Report, journal: Journal) -> Iterator[list[list[Reading | None]]]:
+    """Each flip's runs in pairs, until the page has its fill."""
+    room = MOST_PAIRS
+    for flip in report.flipped:
+        pairs = pairs_of(flip)
+        room -= len(pairs)
+        yield [read_pair(journal, each) for each in pairs] if room >= 0 else []

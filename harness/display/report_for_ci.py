@@ -18,16 +18,16 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=w
 
 def as_junit(report: Report) -> str:
     """A suite for the gate and one for each variant. A run without a grade is an error, and no failure."""
-    root = Element("testsuites", name=_printable(report.title))
+    root = Element("testsuites", name=printable(report.title))
     suites = {"": [(each.name, each.verdict, each.words, "") for each in report.gate]} if report.gate else {}
     for task in report.tasks:
         suites.setdefault(task.variant, []).append(_test(task))
     for variant, tests in suites.items():
         suite = SubElement(root, "testsuite", name=variant or "gate")
         for name, verdict, message, detail in tests:
-            case = SubElement(suite, "testcase", classname=variant or "gate", name=_printable(name))
+            case = SubElement(suite, "testcase", classname=variant or "gate", name=printable(name))
             if verdict != PASSED:
-                SubElement(case, _ELEMENTS[verdict], message=_printable(message)).text = _printable(detail or message)
+                SubElement(case, _ELEMENTS[verdict], message=printable(message)).text = printable(detail or message)
     for each in (root, *root):
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             each.set(total, str(len(each.findall(f".//{tag}"))))
@@ -91,12 +91,12 @@ def _row(*cells: object) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def _printable(words: str) -> str:
+def printable(words: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], words)
 
 
 def _text(words: str, most: int = 600) -> str:
-    line = _printable(" ".join(words.split()))
+    line = printable(" ".join(words.split()))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", line if len(line) <= most else f"{line[:most]}…")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from harness.errors import UsageError
-from harness.evals.report import Flip, Report, Side, TaskResult, comparisons_of
+from harness.evals.report import Flip, Repeat, Report, Side, TaskResult, comparisons_of
 from harness.evals.tasks import Pair, Pairs
 from harness.files import read_at_most
 from harness.statistics import differences
@@ -67,8 +67,14 @@ def _partners(keys: dict[str, str], saved: list[TaskResult]) -> dict[str, TaskRe
 
 
 def _flip(pair: Pair) -> Flip:
-    new, old = (Side(each.successes, each.runs, each.run_id, each.trace, each.cause) for each in pair)
-    return Flip(pair.new.id, pair.new.variant, NAME, pair.change, new, old)
+    return Flip(pair.new.id, pair.new.variant, NAME, pair.change, _side(pair.new), _side(pair.old))
+
+
+def _side(task: TaskResult) -> Side:
+    """An older report names one run of each task, which failed if any did."""
+    outcome = "failure" if task.successes < task.runs else "" if task.outages or task.errors else "success"
+    repeats = task.repeats or [Repeat(task.run_id, task.trace.rpartition("/")[2], outcome, "")]
+    return Side(task.successes, task.runs, task.run_id, task.trace, task.cause, repeats)
 
 
 def _read(path: Path) -> list[TaskResult]:

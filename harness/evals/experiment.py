@@ -69,7 +69,7 @@ class Experiment:
             raise UsageError("A comparison keeps its runs in the journal, which is switched off.")
         if faults and not config.mcp_servers:  # whose tools are not known yet
             faults.check_tools(config.own.tools)
-        self._journal: Journal = journal
+        self.journal: Journal = journal
         self._faults, self._name = faults, name
         self._judge = judge or config.own.model  # the same for every variant, and spared the injected faults
         self._slots = list(self._plan(arms, cases, repeats))
@@ -95,7 +95,7 @@ class Experiment:
         )
         # Once more, in case a grader's outage is over by now.
         await self._work_through([each for each in self._slots if each.needs_grade], concurrency, lambda: None)
-        return trials_of(self._journal, [(each.case.id, each.finished) for each in self._slots if each.finished])
+        return trials_of(self.journal, [(each.case.id, each.finished) for each in self._slots if each.finished])
 
     def grader_errors(self) -> list[str]:
         """What the graders of a few ungraded runs said."""
@@ -125,7 +125,7 @@ class Experiment:
     def _find_ungraded(self) -> None:
         slots = {each.run_id: each for each in self._slots if each.finished}
         graded_by: dict[str, dict[str, str]] = {}
-        for run_id, event in self._journal.facts_of(list(slots), (Started.KIND, Checked.KIND)):
+        for run_id, event in self.journal.facts_of(list(slots), (Started.KIND, Checked.KIND)):
             if isinstance(event, Started):
                 graded_by[run_id] = {}
             elif isinstance(event, Checked) and event.source == "grade":
@@ -154,7 +154,7 @@ class Experiment:
     def _latest_attempt(self, run_id: str) -> tuple[str, RunRow | None]:
         """An interrupted run is begun again. Resumed, it would no longer be like the others."""
         latest = None
-        while found := self._journal.get(run_id):
+        while found := self.journal.get(run_id):
             latest, run_id = found, _next_attempt(run_id)
         if latest and latest.alive:
             raise UsageError(f"Another process is at work on this comparison, with run {latest.run_id}.")
@@ -163,7 +163,7 @@ class Experiment:
         return run_id, None
 
     def _was_being_graded(self, run: RunRow) -> bool:
-        checks = (each for _, each in self._journal.facts_of([run.run_id], [Checked.KIND]))
+        checks = (each for _, each in self.journal.facts_of([run.run_id], [Checked.KIND]))
         return not run.forgotten and any(isinstance(each, Checked) and each.source == "grade" for each in checks)
 
     async def _run_slot(self, slot: _Slot) -> RunRow:
@@ -174,12 +174,12 @@ class Experiment:
         job = case.job(run_id=slot.run_id, tags={key: value for key, value in tags.items() if value})
         job.origin, job.launch = "experiment", launch
         if slot.needs_grade and slot.finished:  # a run that has its answer goes straight to its graders
-            reopening = partial(reopen, slot.config, self._journal, slot.finished)
+            reopening = partial(reopen, slot.config, self.journal, slot.finished)
             reopened, start = await claim(reopening, None)
             await run_job(slot.config, replace(reopened, launch=launch), start)  # whose judge may be another now
         else:
             await run_job(config, job)
-        row = self._journal.get(slot.run_id)
+        row = self.journal.get(slot.run_id)
         if not (row and row.outcome):
             raise JournalError(f"The journal did not take run {slot.run_id}, so the comparison stopped.")
         slot.needs_grade = row.outcome == Outcome.UNGRADED

@@ -59,6 +59,16 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """One run of a task, as it stood when the report was made."""
+
+    run_id: str
+    trace_id: str
+    outcome: str
+    blame: str
+
+
+@dataclass(frozen=True)
 class Side:
     """How one variant did on a task, with a run that shows it."""
 
@@ -67,6 +77,7 @@ class Side:
     run_id: str
     trace: str
     cause: str
+    repeats: list[Repeat] = field(default_factory=list)  # those without a grade too
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,7 @@ class TaskResult:
     run_id: str  # one that failed, if any did
     trace: str
     cause: str
+    repeats: list[Repeat] = field(default_factory=list)  # an older report has none
 
 
 @dataclass(frozen=True)
@@ -132,10 +144,15 @@ def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repe
         for each in comparisons:
             each.without_outages = without.get(each.variant)
     summaries = [_summary(name, own, repeats, errors[name], refusals[name]) for name, own in by_variant.items()]
-    flips = [flip for name in names[1:] if repeats for flip in _flips(by_variant[name], by_variant[names[0]], link)]
+    old = by_variant[names[0]]
+    flips = [flip for name in names[1:] if repeats for flip in _flips(by_variant[name], old, trials, link)]
     changed = [each.name for each in summaries if len(each.fingerprints) > 1]
     notes = [f"{name} changed its values, instructions, model or tools in that time." for name in changed]
     return Report(title, bool(repeats), repeats, summaries, comparisons, flips, notes=notes)
+
+
+def repeats_of(trials: Iterable[Trial]) -> list[Repeat]:
+    return [Repeat(each.run.run_id, each.run.trace_id, each.run.outcome, each.run.blame) for each in trials]
 
 
 def _grouped(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
@@ -239,10 +256,14 @@ def _words(name: str, baseline: str, found: Difference, p_value: float, verdict:
     return f"{name} is {verdict} than {baseline}: {figures}."
 
 
-def _flips(new: list[Trial], old: list[Trial], link: Link) -> list[Flip]:
+def _flips(new: list[Trial], old: list[Trial], everything: Sequence[Trial], link: Link) -> list[Flip]:
+    by_task = _grouped(everything)
+
     def side(trials: list[Trial], is_winner: bool) -> Side:
         shown = next(each.run for each in trials if each.success == is_winner)
-        return Side(sum(each.success for each in trials), len(trials), shown.run_id, link(shown.trace_id), shown.cause)
+        repeats = repeats_of(each for each in by_task[trials[0].cluster] if each.run.variant == shown.variant)
+        counts = sum(each.success for each in trials), len(trials)
+        return Side(*counts, shown.run_id, link(shown.trace_id), shown.cause, repeats)
 
     before, flips = _grouped(old), []
     for task, after in _grouped(new).items():

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.evals.columns import key
-from harness.evals.report import Link, Report, TaskResult
+from harness.evals.report import Link, Report, TaskResult, repeats_of
 from harness.evals.suite import Case
 from harness.evals.trials import Trial
 from harness.state.suite_row import LITERAL, cells_of, reading_of
@@ -58,7 +58,8 @@ def task_results(
         graded = [each for each in own if not each.is_ungraded and (are_outages_meant or not each.is_outage)]
         counts = sum(each.success for each in graded), len(graded), len(own) - len(graded) - errors, errors
         shown = next((each for each in (*graded, *own) if not each.success), own[0]).run
-        return TaskResult(name, task, keys[task], shown.task, *counts, shown.run_id, link(shown.trace_id), shown.cause)
+        example = shown.run_id, link(shown.trace_id), shown.cause
+        return TaskResult(name, task, keys[task], shown.task, *counts, *example, repeats_of(own))
 
     return [result(name, task) for name in names for task in keys]
 

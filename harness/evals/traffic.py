@@ -4,13 +4,37 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.analysis.find import parse_time
 from harness.errors import UsageError
+from harness.evals.report import Link, Report, build_report
 from harness.evals.scores import score_name
 from harness.evals.trials import Trial, trials_of
+from harness.evals.watching import judge_live
 from harness_telemetry.journal import Journal, RunFilter, canaries
 from harness_telemetry.vocabulary import Outcome
 
 _RATED = (Outcome.SUCCESS, Outcome.PARTIAL, Outcome.FAILURE)
+
+
+def traffic_report(
+    journal: Journal, agent: str | None, since: str, names: Sequence[str], by_score: bool, score: str, link: Link
+) -> tuple[Report, list[Trial]]:
+    """What both `harness compare --since` and the viewer say."""
+    matching = RunFilter(agent=agent, since=parse_time("--since", since))
+    names, trials = recorded_trials(journal, matching, names, by_score, score)
+    title = f"{trials[0].run.agent}: {len(trials):,} live runs since {since}"
+    report = build_report(title, names, trials, 0, link)
+    judge_live(report, trials, journal)
+    report.notes += [
+        "Scores decide success." if by_score else "Without a check, success only means that the model answered.",
+        "The runs are unpaired, which is fair only if traffic was split at random.",
+    ]
+    scores = sorted({name for each in trials for name in each.scores})
+    if by_score and len(scores) > 1:
+        report.notes.append(f"A run must pass each that it has of {', '.join(scores[:20])}. --by-score NAME picks one.")
+    elif score:
+        report.notes.append(f"Only the score {scores[0]} counts.")
+    return report, trials
 
 
 def recorded_trials(

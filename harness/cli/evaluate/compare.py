@@ -78,16 +78,16 @@ def compare(
     plan = Plan(*how, agents, baseline, floor, fail_if_worse)
     with guarded(plan.is_gated, junit, markdown):
         if suite:
-            report, trials = on_suite(settings, suite, plan, columns)
+            report, trials, sources = on_suite(settings, suite, plan, columns)
         else:
-            report, trials = on_traffic(settings, since or "", variant or [], by_score, score)
+            report, trials, sources = on_traffic(settings, since or "", variant or [], by_score, score)
             report.gate = judge_traffic(report) if fail_if_worse else []
     with guarded(plan.is_gated):
         try:
-            print_report(report, out, as_json)
+            print_report(report, sources, out, as_json)
         finally:  # a pipe that closes early, as into `head`, must not cost the files
             write_for_ci(report, junit, markdown)
-            write_files(report, trials, settings.trace_link, html, csv)
+            write_files(report, trials, sources, settings.trace_link, html, csv)
     leave_by(report, as_json)
 
 

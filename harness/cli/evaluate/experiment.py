@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.progress import MofNCompleteColumn, Progress
 
 from harness.agent import router_of
-from harness.analysis.find import parse_time, required_journal
+from harness.analysis.find import required_journal
 from harness.cli.agents import build_agent
 from harness.cli.evaluate.arms import arms_of_agents, code_of, twins
 from harness.cli.foreground import leave, start_telemetry
@@ -16,6 +16,7 @@ from harness.cli.settings import Settings
 from harness.cli.terminal import complain, console
 from harness.display.events import count
 from harness.display.judging import spending
+from harness.display.report import Sources
 from harness.errors import UsageError
 from harness.evals.ablation import ablations
 from harness.evals.baseline import Baseline
@@ -24,16 +25,17 @@ from harness.evals.experiment import Arm, Experiment
 from harness.evals.faults import read_faults
 from harness.evals.gate import judge_suite
 from harness.evals.judging import spent_on_judging
+from harness.evals.past import keep, sent_before
 from harness.evals.report import Report, build_report
 from harness.evals.suite import read_suite
 from harness.evals.tasks import pairs_within, task_key, task_results
-from harness.evals.traffic import recorded_trials
+from harness.evals.traffic import traffic_report
 from harness.evals.trials import Trial
-from harness.evals.watching import judge_live
 from harness.importing import search_folder
 from harness.runtime.sync import run_to_end
 from harness.variant import Variant
-from harness_telemetry.journal import RunFilter
+from harness_telemetry.journal import Journal, JournalError
+from harness_telemetry.otlp.delivery import Delivery
 
 INTERRUPTED = 130
 
@@ -57,7 +59,7 @@ class Plan:
         return self.fails_if_worse or self.floor is not None
 
 
-def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> tuple[Report, list[Trial]]:
+def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> tuple[Report, list[Trial], Sources]:
     search_folder(Path.cwd())
     search_folder(suite.resolve().parent)
     # Before the suite loads its checks, since an edit to those calls for new grades and not for new runs.
@@ -70,7 +72,7 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     are_outages_meant = bool(faults and any(each.kind == "provider_error" for each in faults.fault))
     retries_outages = plan.retries_outages or (plan.is_gated and not are_outages_meant)
     experiment = Experiment(arms, cases, plan.repeats, faults, plan.name, retries_outages, judge)
-    trials = _run(experiment, plan.concurrency)
+    trials, sent = _run(experiment, plan.concurrency)
 
     models = ", ".join(
         dict.fromkeys(router_of(each.agent.replace(variant=each.variant)).first.model.name for each in arms)
@@ -80,6 +82,7 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     report.tasks = task_results(names, keys, trials, settings.trace_link, are_outages_meant)
     pairs = saved.compare(report) if saved else pairs_within(report)
     report.gate = judge_suite(report, pairs, plan.floor, plan.fails_if_worse)
+    quoting = [*notes, *experiment.grader_errors()]
     notes += twins(arms) if plan.agents else []
     report.faults = list(map(str, faults.fault)) if faults else []
     report.notes += notes
@@ -92,8 +95,8 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
             f"{count(errors, 'run')} could not be graded. The same command grades them again, without running them."
         )
         report.notes += experiment.grader_errors()
-    journal = router_of(agent).first.sinks.journal
-    if journal and (spent := spent_on_judging(journal, [each.run.run_id for each in trials])).model_calls:
+    journal = experiment.journal
+    if (spent := spent_on_judging(journal, [each.run.run_id for each in trials])).model_calls:
         report.notes.append(spending(spent))
     if experiment.reused:
         report.notes.append(f"{count(experiment.reused, 'finished run')} reused; --experiment NAME begins anew.")
@@ -103,29 +106,31 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
         report.notes.append(f"{count(paused, 'run')} paused for approval, which is no success.")
     if agent.model.provider == "scripted":
         report.notes.append("The model is scripted, so these figures are no evidence about real models.")
-    return report, trials
+    return report, trials, _kept(settings, journal, report, trials, sent, quoting)
+
+
+def _kept(
+    settings: Settings, journal: Journal, report: Report, trials: list[Trial], sent: set[str], quoting: list[str]
+) -> Sources:
+    """Keeps the comparison for the viewer. A journal that will not take it must not cost the report."""
+    page = ""
+    try:
+        if unknown := [each.run for each in trials if each.run.trace_id not in sent]:
+            sent |= sent_before(journal, {run.trace_id for run in unknown}, min(run.started for run in unknown))
+        page = f"{settings.viewer_url}/comparisons/{keep(journal, report, trials, sent, quoting)}"
+    except JournalError as error:
+        complain(f"The viewer will not list this comparison. {error}")
+    return Sources(journal, settings.viewer_url, page, {each: settings.trace_link(each) for each in sent})
 
 
 def on_traffic(
     settings: Settings, since: str, variants: list[str], by_score: bool, score: str = ""
-) -> tuple[Report, list[Trial]]:
+) -> tuple[Report, list[Trial], Sources]:
     names = [Variant.load(each).name if each.lower().endswith(".toml") else each for each in variants]
     name = build_agent(settings).name if settings.agent else settings.name
-    matching = RunFilter(agent=name, since=parse_time("--since", since))
-    names, trials = recorded_trials(required_journal(), matching, names, by_score, score)
-    title = f"{trials[0].run.agent}: {count(len(trials), 'live run')} since {since}"
-    report = build_report(title, names, trials, 0, settings.trace_link)
-    judge_live(report, trials, required_journal())
-    report.notes += [
-        "Scores decide success." if by_score else "Without a check, success only means that the model answered.",
-        "The runs are unpaired, which is fair only if traffic was split at random.",
-    ]
-    scores = sorted({name for each in trials for name in each.scores})
-    if by_score and len(scores) > 1:
-        report.notes.append(f"A run must pass each that it has of {', '.join(scores[:20])}. --by-score NAME picks one.")
-    elif score:
-        report.notes.append(f"Only the score {scores[0]} counts.")
-    return report, trials
+    journal = required_journal()
+    report, trials = traffic_report(journal, name, since, names, by_score, score, settings.trace_link)
+    return report, trials, Sources(journal, settings.viewer_url)
 
 
 def _arms(settings: Settings, plan: Plan) -> list[Arm]:
@@ -148,15 +153,18 @@ def _variants(plan: Plan, own: Variant, max_steps: int | None) -> list[Variant]:
     return list(named.values())
 
 
-def _run(experiment: Experiment, concurrency: int) -> list[Trial]:
+def _run(experiment: Experiment, concurrency: int) -> tuple[list[Trial], set[str]]:
+    """Also the traces that were sent."""
     telemetry, screen = start_telemetry(), console(sys.stderr)
+    delivery = Delivery(telemetry)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     try:
         with Progress(*columns, console=screen, transient=True, disable=not sys.stderr.isatty()) as progress:
             bar = progress.add_task("runs", total=experiment.size, completed=experiment.reused)
-            return run_to_end(experiment.run(concurrency, lambda: progress.advance(bar)))
+            trials = run_to_end(experiment.run(concurrency, lambda: progress.advance(bar)))
     except (KeyboardInterrupt, SystemExit):
         complain(f"Stopped after {experiment.finished:,} of {experiment.size:,} runs. The same command goes on.")
         leave(INTERRUPTED)
     finally:
         telemetry.shutdown()
+    return trials, delivery.sent()

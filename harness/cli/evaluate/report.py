@@ -1,12 +1,13 @@
 """A comparison's report on the terminal and in files."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
 from harness.cli.terminal import complain, console, print_json, print_table, text
 from harness.display.narrowing import narrowing
-from harness.display.report import as_csv, as_html, table
+from harness.display.report import Sources, as_csv, as_html, table
 from harness.display.report_for_ci import as_junit, as_markdown
 from harness.evals.report import Link, Report
 from harness.evals.trials import Trial
@@ -18,7 +19,7 @@ _STYLES = {"better": "green", "worse": "red", "inconclusive": "yellow"}
 _STYLES |= {"passed": "green", "failed": "red", "could_not_run": "yellow"}
 
 
-def print_report(report: Report, out: TextIO, as_json: bool) -> None:
+def print_report(report: Report, sources: Sources, out: TextIO, as_json: bool) -> None:
     if as_json:
         print_json(asdict(report), out)
         return
@@ -40,16 +41,25 @@ def print_report(report: Report, out: TextIO, as_json: bool) -> None:
         say("\n".join([each.words, *narrowing(each)]), _STYLES[each.verdict])
         if each.without_outages:
             say(f"  Without outages, {each.without_outages.words}")
-    for flip in report.flipped[:MOST_FLIPS]:
-        say(f"\n{sentence(flip.task, 80)} was {'won' if flip.change > 0 else 'lost'} by {flip.variant}")
-        for name, side in ((flip.baseline, flip.under_baseline), (flip.variant, flip.under_variant)):
-            say(f"  {side.successes}/{side.runs} {name}: run {side.run_id} {side.trace}", "dim")
-    if len(report.flipped) > MOST_FLIPS:
-        say(f"\n{len(report.flipped) - MOST_FLIPS:,} more tasks flipped; --html and --json list them all.")
+    for words, style in _flips(report, sources):
+        say(words, style)
     if report.notes:
         say("\n" + "\n".join(report.notes), "dim")
     for finding in report.gate:
         say(f"\n{finding.words}", _STYLES[finding.verdict])
+
+
+def _flips(report: Report, sources: Sources) -> Iterator[tuple[str, str]]:
+    """Lines, each with its style."""
+    for flip in report.flipped[:MOST_FLIPS]:
+        yield f"\n{sentence(flip.task, 80)} was {'won' if flip.change > 0 else 'lost'} by {flip.variant}", ""
+        for name, side in ((flip.baseline, flip.under_baseline), (flip.variant, flip.under_variant)):
+            trace = side.trace if side.trace in sources.traces.values() else ""
+            yield f"  {side.successes}/{side.runs} {name}: run {side.run_id} {trace}".rstrip(), "dim"
+    if len(report.flipped) > MOST_FLIPS:
+        yield f"\n{len(report.flipped) - MOST_FLIPS:,} more tasks flipped; --html and --json list them all.", ""
+    if report.flipped and sources.page:
+        yield f"\nWhile `harness serve` runs, their runs are side by side at {sources.page}", ""
 
 
 def write_for_ci(report: Report, junit: Path | None, markdown: Path | None) -> None:
@@ -59,9 +69,11 @@ def write_for_ci(report: Report, junit: Path | None, markdown: Path | None) -> N
             complain(f"Wrote {path}")
 
 
-def write_files(report: Report, trials: list[Trial], link: Link, html: Path | None, csv: Path | None) -> None:
+def write_files(
+    report: Report, trials: list[Trial], sources: Sources, link: Link, html: Path | None, csv: Path | None
+) -> None:
     if html:
-        write_private(html, as_html(report))
+        write_private(html, as_html(report, sources))
         complain(f"Wrote {html}")
     if csv:
         write_private(csv, as_csv(report, trials, link))
