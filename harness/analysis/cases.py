@@ -2,44 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from harness.state import State
 from harness.state.dialogue import dialogue
-from harness_telemetry.events import Event, Proved, Started, Terminated, ToolCalled
+from harness_telemetry.events import Event, Started
 from harness_telemetry.journal import Journal, RunFilter, RunRow
-from harness_telemetry.journal.peers import scored_wrong
+from harness_telemetry.journal.tallies import Cause, causes
 from harness_telemetry.vocabulary import Blame, Outcome
-
-
-class Cause(NamedTuple):
-    blame: str
-    reason: str
-    rule: str
-    tool: str
 
 
 def failures_by_cause(journal: Journal, matching: RunFilter) -> list[tuple[Cause, list[RunRow]]]:
     """The largest group first. A run that succeeded and was then scored as wrong is a failure too."""
-    scored_badly, groups = scored_wrong(journal, list(journal.scored_badly())), defaultdict(list)
-    for run in journal.runs(matching):
-        if run.forgotten or run.origin in ("fork", "nested"):
+    matching, groups = replace(matching, outcome="wrong"), defaultdict(list)
+    runs, found = journal.runs(matching), causes(journal, matching)
+    for run in runs:
+        if run.forgotten or run.origin in ("fork", "nested") or run.run_id not in found:
             continue
-        is_proved_wrong = run.run_id in scored_badly and run.blame not in ("", Blame.NONE)
-        if run.outcome in (Outcome.PARTIAL, Outcome.FAILURE) or is_proved_wrong:
-            groups[_cause(journal, run)].append(run)
-        elif run.run_id in scored_badly:
-            groups[Cause("unknown", run.reason, "failed_score", "")].append(run)
+        is_unexplained = run.outcome == Outcome.SUCCESS and run.blame in ("", Blame.NONE)
+        groups[Cause("unknown", run.reason, "failed_score", "") if is_unexplained else found[run.run_id]].append(run)
     return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
-
-
-def _cause(journal: Journal, run: RunRow) -> Cause:
-    events = journal.events(run.run_id, with_content=False)
-    verdicts = (each for each in reversed(events) if isinstance(each, Terminated | Proved))
-    verdict = next(each for each in verdicts if isinstance(each, Terminated) or each.status == "proved")
-    rule = verdict.rule if isinstance(verdict, Terminated) else "proved"
-    shown = next((each for each in events if each.seq == verdict.evidence), None)
-    return Cause(run.blame, run.reason, rule, shown.tool if isinstance(shown, ToolCalled) else "")
 
 
 def suite_rows(journal: Journal, groups: Iterable[tuple[Cause, list[RunRow]]]) -> list[dict[str, Any]]:

@@ -13,19 +13,27 @@ from harness_telemetry.journal import OFF, Journal, connect, locate
 from harness_telemetry.journal.words import MOST_WORDS, words_in
 from harness_telemetry.redaction import clean
 
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_UNITS = {"s sec second": 1, "m min minute": 60, "h hr hour": 3600, "d day": 86_400, "w wk week": 604_800}
+_UNIT_SECONDS = {
+    spelling: seconds
+    for names, seconds in _UNITS.items()
+    for name in names.split()
+    for spelling in (name, name + "s" * (len(name) > 1))  # "ms" is no minute
+}
+_AMOUNT = rf"(\d{{1,12}}(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})(?![a-z]) ?"
 _LATEST = 2**63 - 1  # the largest integer that a database holds
 
 
 def parse_time(flag: str, value: str | None) -> int | None:
-    """An age such as `24h`, or an ISO date or time, as nanoseconds since the epoch."""
+    """An age such as `24h` or `1 hour`, or an ISO date or time, as nanoseconds since the epoch."""
     if value is None:
         return None
+    text = " ".join(value.split())
     try:
-        if age := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", value.strip().lower()):
-            seconds = time.time() - float(age[1]) * _UNIT_SECONDS[age[2]]
-        else:
-            seconds = datetime.fromisoformat(value.strip()).timestamp()
+        if age := re.fullmatch(rf"((?:{_AMOUNT}){{1,5}})(?:ago)?", text.lower()):
+            seconds = time.time() - sum(float(size) * _UNIT_SECONDS[unit] for size, unit in re.findall(_AMOUNT, age[1]))
+        else:  # also a time as the viewer prints it
+            seconds = datetime.fromisoformat(re.sub(" UTC$", "Z", text).replace(" UTC", "")).timestamp()
     except (ValueError, OverflowError, OSError):
         raise UsageError(f"{flag} is {value!r}: give an age such as 30m, 24h or 7d, or a date as YYYY-MM-DD.") from None
     return min(max(int(seconds * 1e9), 0), _LATEST)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from harness_telemetry.events import ModelCalled, Started, ToolCalled
-from harness_telemetry.journal import Journal, history
+from harness_telemetry.events import Event, ModelCalled, Started, ToolCalled
+from harness_telemetry.journal import Journal, RunRow, history
 from harness_telemetry.journal.history import Rated, Stored
 
 RUNS_A_SIDE = 700
@@ -37,19 +37,27 @@ def read_sample(journal: Journal, rows: Sequence[Rated], onset: int) -> list[Sam
     wanted = _within(START_BYTES, map(_last_start, stored.values()))
     wanted += _within(RESULT_BYTES, map(_telling_results, stored.values()))
     whole = dict(history.with_content(journal, wanted))
-    sample = []
-    for place in sorted(nearest_first):
-        run = Sampled(place, rows[place], tasks.get(rows[place].run_id, ""))
-        for position, _, bare in stored[run.row.run_id]:
-            event = whole.get(position, bare)
-            if isinstance(event, Started) and event.policy:
-                run.start, run.has_content = event, position in whole
-            elif isinstance(event, ModelCalled) and event.purpose == "act":
-                run.chats.append(event)
-            elif isinstance(event, ToolCalled):
-                run.calls.append(event)
-        sample.append(run)
-    return sample
+    runs = [Sampled(place, rows[place], tasks.get(rows[place].run_id, "")) for place in sorted(nearest_first)]
+    return [_filled(run, stored[run.row.run_id], whole) for run in runs]
+
+
+def read_setups(journal: Journal, rows: Sequence[RunRow]) -> list[Sampled]:
+    """What these few runs were given, without their results."""
+    stored = history.starts_and_calls(journal, [row.run_id for row in rows])
+    whole = dict(history.with_content(journal, _within(START_BYTES, map(_last_start, stored.values()))))
+    return [_filled(Sampled(0, Rated.of(row)), stored[row.run_id], whole) for row in rows]
+
+
+def _filled(run: Sampled, events: list[Stored], whole: dict[int, Event]) -> Sampled:
+    for position, _, bare in events:
+        event = whole.get(position, bare)
+        if isinstance(event, Started) and event.policy:
+            run.start, run.has_content = event, position in whole
+        elif isinstance(event, ModelCalled) and event.purpose == "act":
+            run.chats.append(event)
+        elif isinstance(event, ToolCalled):
+            run.calls.append(event)
+    return run
 
 
 def _choose(places: range, size: int) -> list[int]:

@@ -59,6 +59,12 @@ def changed_setups(contrast: Contrast) -> tuple[list[Lead], list[str]]:
     return leads, ruled_out
 
 
+def differences(old: Sampled, new: Sampled) -> list[Suspect]:
+    """Between the setups of two runs. Who answered is no part of a setup."""
+    pairs = [(describe, read(old), read(new)) for read, describe in _ASPECTS if read is not _answerer]
+    return [describe(was, now) for describe, was, now in pairs if was is not None and now is not None and was != now]
+
+
 def _changes(contrast: Contrast, setups: dict[int, Setup], is_prose: bool) -> list[int]:
     """Sets of runs that gained or lost some part of their setup, and are commoner after the onset."""
     known = set_of(setups)

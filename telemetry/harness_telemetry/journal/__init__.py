@@ -9,9 +9,10 @@ from pathlib import Path
 
 from harness_telemetry.journal.database import Database
 from harness_telemetry.journal.errors import JournalError, RunTaken
+from harness_telemetry.journal.filters import RunFilter
 from harness_telemetry.journal.rows import RunRow
 from harness_telemetry.journal.sqlite import SQLite
-from harness_telemetry.journal.store import Journal, RunFilter
+from harness_telemetry.journal.store import Journal
 from harness_telemetry.journal.writer import RunLog
 from harness_telemetry.redaction import redact
 

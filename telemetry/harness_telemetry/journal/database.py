@@ -57,7 +57,7 @@ class Transaction(Protocol):
 
 
 class Database(Protocol):
-    """Statements use `?` for values. Every failure is a JournalError."""
+    """Statements use `?` for values, and SQLite's `json_extract`. Every failure is a JournalError."""
 
     name: str
     dialect: str  # sqlite or postgres

@@ -10,13 +10,13 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from harness_telemetry.events import Event, ModelCalled, Started, ToolCalled
-from harness_telemetry.journal.rows import decode_event, places
-from harness_telemetry.journal.store import Journal, RunFilter
+from harness_telemetry.journal.filters import RATED, RunFilter
+from harness_telemetry.journal.rows import RunRow, decode_event, places
+from harness_telemetry.journal.store import Journal
 from harness_telemetry.journal.writer import IDS_AT_ONCE
 
 T = TypeVar("T")
 
-_RATED = "outcome IN ('success', 'partial', 'failure')"
 _SCORES = "SELECT run_id, seq, facts FROM events WHERE kind = 'check' AND facts LIKE ?"
 SCAN_SHARE = 0.2  # for more of the journal's runs than this, one pass over all events beats a look-up for each run
 
@@ -30,6 +30,11 @@ class Rated(msgspec.Struct, gc=False):
     tags: str  # as in RunRow
     steps: int
     forgotten: int
+
+    @classmethod
+    def of(cls, row: RunRow) -> "Rated":
+        succeeded = row.outcome == "success"
+        return cls(row.run_id, row.started, succeeded, row.variant, row.user_id, row.tags, row.steps, row.forgotten)
 
 
 class Stored(NamedTuple):
@@ -47,7 +52,7 @@ class _Score(msgspec.Struct):
 
 def rated_agents(journal: Journal, matching: RunFilter) -> list[str]:
     where, values = _live(matching)
-    rows = journal.database.query(f"SELECT DISTINCT agent FROM runs WHERE {where} AND {_RATED}", values)
+    rows = journal.database.query(f"SELECT DISTINCT agent FROM runs WHERE {where} AND {RATED}", values)
     return sorted(agent for (agent,) in rows)
 
 
@@ -55,7 +60,7 @@ def rated_runs(journal: Journal, matching: RunFilter) -> list[Rated]:
     """The live runs that count in a success rate, oldest first."""
     where, values = _live(matching)
     columns = "run_id, started, outcome = 'success', variant, user_id, tags, steps, forgotten"
-    sql = f"SELECT {columns} FROM runs WHERE {where} AND {_RATED} ORDER BY started, run_id"
+    sql = f"SELECT {columns} FROM runs WHERE {where} AND {RATED} ORDER BY started, run_id"
     return list(starmap(Rated, journal.database.query(sql, values)))
 
 

@@ -1,9 +1,11 @@
 """The journal of a fleet: a schema of its own in a PostgreSQL database."""
 
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import psycopg
@@ -22,6 +24,7 @@ STALLED_SECONDS = 5
 VACUUM_SECONDS = 3600
 WRITERS_LOCK = 0x6861726E  # any number that other programs are unlikely to choose
 
+_JSON_FIELD = re.compile(r"json_extract\(([\w.]+), '\$\.(\w+)'\)")
 # Behind a pooler each transaction may get another session, so nothing is set for longer than one.
 _SETTINGS = f"SET LOCAL search_path TO harness; SET LOCAL lock_timeout TO '{STALLED_SECONDS}s'"
 _LOCK = f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})"
@@ -168,7 +171,10 @@ class _Statements:
             self._connection.cursor().executemany(_in_our_dialect(sql), listed)
 
 
+@lru_cache(256)
 def _in_our_dialect(sql: str) -> str:
+    # PostgreSQL reads no field of a JSON text that has an escaped NUL anywhere.
+    sql = _JSON_FIELD.sub(r"(replace(\1, '\\u0000', '\\u0020')::json ->> '\2')", sql)
     return sql.replace("%", "%%").replace("?", "%s")
 
 

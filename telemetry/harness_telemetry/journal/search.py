@@ -1,32 +1,68 @@
 """Reads the runs that match, newest first, a page at a time."""
 
+import heapq
+import re
 from collections.abc import Iterator
+from typing import Any
 
 from harness_telemetry.journal import words as index
 from harness_telemetry.journal.errors import JournalBusy, JournalError
+from harness_telemetry.journal.filters import RunFilter
 from harness_telemetry.journal.rows import RunRow
-from harness_telemetry.journal.store import Journal, RunFilter
+from harness_telemetry.journal.store import Journal
 
 PAGE = 200
 
+Place = tuple[int, str]  # in the order of runs
 
-def search(journal: Journal, matching: RunFilter, words: set[str]) -> Iterator[RunRow]:
+
+def search(
+    journal: Journal,
+    matching: RunFilter,
+    words: set[str],
+    past: Place | None = None,
+    newest_first: bool = True,
+    at_once: int = PAGE,
+) -> Iterator[RunRow]:
     """Each of the words must be in the run. Runs under way are read for them, as all are in a read-only journal."""
     where, values = matching.as_sql()
-    is_indexed = bool(words) and _has_index(journal)
-    if is_indexed:
-        test, terms = index.matching(journal.database, words)
-        # A release that has no index forgets a run and leaves its words, until the next `forget` or `prune`.
-        where, values = f"{where} AND forgotten = 0 AND ({test} OR outcome = '')", [*values, terms]
-    last = (2**63 - 1, "")
-    order = "AND started <= ? AND (started < ? OR run_id < ?) ORDER BY started DESC, run_id DESC LIMIT ?"
-    while page := journal.select(f"{where} {order}", *values, last[0], *last, PAGE):
-        for run in page:
-            if not words or (is_indexed and run.outcome) or words <= index.words_of(journal.events(run.run_id)):
-                yield run
-        if len(page) < PAGE:
-            return
-        last = page[-1].started, page[-1].run_id
+    sign, order, edge = ("<", "DESC", 2**63 - 1) if newest_first else (">", "ASC", -1)
+    rest = f"started {sign}= ? AND (started {sign} ? OR run_id {sign} ?) ORDER BY started {order}, run_id {order}"
+
+    def read(test: str, *terms: Any) -> Iterator[RunRow]:
+        last, sql = past or (edge, ""), f"{where} AND {test} AND {rest} LIMIT ?"
+        while True:
+            yield from (page := journal.select(sql, *values, *terms, last[0], *last, at_once))
+            if len(page) < at_once:
+                return
+            last = place_of(page[-1])
+
+    def having_words(runs: Iterator[RunRow]) -> Iterator[RunRow]:
+        return (run for run in runs if not words or words <= index.words_of(journal.events(run.run_id)))
+
+    if not (words and _has_index(journal)):
+        return having_words(read("TRUE"))
+    test, terms = index.matching(journal.database, words)
+    # A release that has no index forgets a run and leaves its words, until the next `forget` or `prune`.
+    ended = read(f"forgotten = 0 AND outcome <> '' AND {test}", terms)
+    under_way = having_words(read("run_id IN (SELECT run_id FROM runs WHERE outcome = '')"))
+    return heapq.merge(ended, under_way, key=place_of, reverse=newest_first)
+
+
+def place_of(run: RunRow) -> Place:
+    return run.started, run.run_id
+
+
+def by_id(journal: Journal, name: str, limit: int) -> list[RunRow]:
+    """The run with this id, or those whose id starts so, or those of this trace."""
+    if run := journal.get(name):
+        return [run]
+    if not re.fullmatch(r"\S{6,200}", name):
+        return []
+    if re.fullmatch("[0-9a-f]{32}", name) and (traced := journal.select("trace_id = ? LIMIT ?", name, limit)):
+        return traced
+    among = "SELECT run_id FROM runs WHERE substr(run_id, 1, ?) = ? LIMIT ?"
+    return journal.select(f"run_id IN ({among})", len(name), name, limit)
 
 
 def _has_index(journal: Journal) -> bool:

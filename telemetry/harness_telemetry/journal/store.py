@@ -3,41 +3,16 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
 from typing import Any
 
-from harness_telemetry.events import Checked, Event
+from harness_telemetry.events import Event
 from harness_telemetry.journal.database import Database
 from harness_telemetry.journal.errors import JournalError
+from harness_telemetry.journal.filters import RunFilter
 from harness_telemetry.journal.rows import RUN_COLUMNS, RunRow, decode_event, places, this_process
 from harness_telemetry.journal.writer import IDS_AT_ONCE, RunLog, Writer
 from harness_telemetry.lazy import lazy
 from harness_telemetry.vocabulary import RECEIVED
-
-
-@dataclass(frozen=True)
-class RunFilter:
-    """Every field that is set must match. Times are nanoseconds since the epoch."""
-
-    agent: str | None = None
-    variant: str | None = None
-    origin: str | None = None
-    outcome: str | None = None
-    reason: str | None = None
-    blame: str | None = None
-    user_id: str | None = None
-    conversation: str | None = None
-    tags: tuple[str, ...] = ()
-    since: int | None = None
-    until: int | None = None
-
-    def as_sql(self) -> tuple[str, list[Any]]:
-        exact = ("agent", "variant", "origin", "outcome", "reason", "blame", "user_id", "conversation")
-        tests = [(f"{column} = ?", getattr(self, column)) for column in exact]
-        tests += [("started >= ?", self.since), ("started < ?", self.until)]
-        tests += [("replace(tags, ?, '') <> tags", f"\n{tag}\n") for tag in self.tags]
-        used = [(test, value) for test, value in tests if value is not None]
-        return " AND ".join(test for test, _ in used) or "TRUE", [value for _, value in used]
 
 
 class Journal:
@@ -79,13 +54,9 @@ class Journal:
             :limit
         ]
 
-    def scored_badly(self) -> set[str]:
-        """The runs whose latest score under some name is a fail."""
-        sql = "SELECT DISTINCT run_id FROM events WHERE kind = 'check' AND facts LIKE ? AND facts LIKE ?"
-        ever = [run_id for (run_id,) in self.database.query(sql, ('%"source":"score"%', '%"status":"fail"%'))]
-        checks = self.facts_of(ever, [Checked.KIND])
-        latest = {(run, each.check): each.status for run, each in checks if isinstance(each, Checked) and each.is_score}
-        return {run for (run, _), status in latest.items() if status == "fail"}
+    def count(self, matching: RunFilter) -> int:
+        where, values = matching.as_sql()
+        return int(self.database.query(f"SELECT count(*) FROM runs WHERE {where}", values)[0][0])
 
     def facts_of(self, run_ids: Sequence[str], kinds: Sequence[str]) -> Iterator[tuple[str, Event]]:
         """These runs' events of these kinds, in order and without their content."""

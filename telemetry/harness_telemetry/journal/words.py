@@ -1,6 +1,6 @@
 """Finds runs by the words in their tasks, answers and results.
 
-The index is made at the first search and brought up to date at each one, so that no run pays for it. It is content:
+A search brings the index up to date, and so does the viewer while it runs, so that no run pays for it. It is content:
 erasing or pruning a run takes its words too.
 """
 
@@ -15,11 +15,16 @@ from harness_telemetry.journal.rows import decode_event, places
 
 LONGEST_TEXT = 50_000  # characters of each task, reply and result
 MOST_WORDS = 32  # in a search
+COMMON = 5000  # with this many matches, it is quicker to go through the runs in order than to sort the matches
 BATCH = 200  # runs to a transaction, so that live runs are not kept waiting
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{1,64}")
 _CREATE = {
-    "sqlite": ["CREATE VIRTUAL TABLE words USING fts5(terms, run_id UNINDEXED, tokenize = ascii, detail = none)"],
+    "sqlite": [
+        "CREATE VIRTUAL TABLE words USING fts5(terms, run_id UNINDEXED, tokenize = ascii, detail = none)",
+        # FTS5 finds the numbers of its rows far faster than it reads their columns.
+        "CREATE TABLE word_rows (run_id TEXT, number INTEGER, PRIMARY KEY (run_id, number)) WITHOUT ROWID",
+    ],
     "postgres": [
         "CREATE TABLE words (terms TEXT NOT NULL, run_id TEXT NOT NULL)",
         "CREATE INDEX words_by_term ON words USING gin (string_to_array(terms, ' '))",
@@ -27,6 +32,7 @@ _CREATE = {
     ],
 }
 _MATCHES = {"sqlite": "words MATCH ?", "postgres": "string_to_array(terms, ' ') @> string_to_array(?, ' ')"}
+_MATCHING_ROWS = "SELECT rowid FROM words WHERE words MATCH ?"
 _INDEXED_TO = "SELECT value FROM meta WHERE name = 'words.position'"
 _ENDED_SINCE = (
     f"SELECT position, run_id FROM events WHERE position > ? AND kind = '{Ended.KIND}' ORDER BY position LIMIT ?"
@@ -47,31 +53,49 @@ def words_of(events: Sequence[Event]) -> set[str]:
 def matching(database: Database, words: set[str]) -> tuple[str, Any]:
     """A test of `run_id`, and its value."""
     terms = " ".join(f'"{each}"' if database.dialect == "sqlite" else each for each in sorted(words))
+    if database.dialect == "sqlite" and database.query(f"{_MATCHING_ROWS} LIMIT 1 OFFSET ?", (terms, COMMON)):
+        return (
+            f"EXISTS (SELECT 1 FROM word_rows w WHERE w.run_id = runs.run_id AND +number IN ({_MATCHING_ROWS}))",
+            terms,
+        )
     return f"run_id IN (SELECT run_id FROM words WHERE {_MATCHES[database.dialect]})", terms
 
 
 def update_index(database: Database) -> None:
-    """Content is read in the transaction that indexes it, so that nothing is indexed after it was erased."""
-    while not (found := database.query(_INDEXED_TO)) or database.query(_ENDED_SINCE, (int(found[0][0]), 1)):
-        with database.transaction() as transaction:
-            if not (found := transaction.execute(_INDEXED_TO).fetchall()):
-                for statement in _CREATE[database.dialect]:
-                    transaction.execute(statement)
-                transaction.execute("INSERT INTO meta VALUES ('words.position', ?)", (b"0",))
-            if ended := transaction.execute(_ENDED_SINCE, (int(found[0][0]) if found else 0, BATCH)).fetchall():
-                _index(transaction, list({run_id: None for _, run_id in ended}))
-                transaction.execute("UPDATE meta SET value = ? WHERE name = 'words.position'", (b"%d" % ended[-1][0],))
+    while index_some(database):
+        pass
 
 
-def _index(transaction: Transaction, run_ids: list[str]) -> None:
+def index_some(database: Database) -> bool:
+    """Whether any were left. Content is read in the transaction that indexes it, so none is indexed once erased."""
+    if (found := database.query(_INDEXED_TO)) and not database.query(_ENDED_SINCE, (int(found[0][0]), 1)):
+        return False
+    with database.transaction() as transaction:
+        if not (found := transaction.execute(_INDEXED_TO).fetchall()):
+            for statement in _CREATE[database.dialect]:
+                transaction.execute(statement)
+            transaction.execute("INSERT INTO meta VALUES ('words.position', ?)", (b"0",))
+        if ended := transaction.execute(_ENDED_SINCE, (int(found[0][0]) if found else 0, BATCH)).fetchall():
+            _index(database, transaction, {run_id: position for position, run_id in ended})
+            transaction.execute("UPDATE meta SET value = ? WHERE name = 'words.position'", (b"%d" % ended[-1][0],))
+    return True
+
+
+def _index(database: Database, transaction: Transaction, endings: dict[str, int]) -> None:
     """A run that was resumed gets a further row, with all its words."""
     events: dict[str, list[Event]] = {}
+    run_ids = list(endings)
     where = f"run_id IN ({places(run_ids)}) AND kind IN ({places(_KINDS)}) AND content IS NOT NULL"
     sql = f"SELECT run_id, format, kind, facts, content FROM events WHERE {where}"
     for run_id, *stored in transaction.execute(sql, [*run_ids, *_KINDS]).fetchall():
         events.setdefault(run_id, []).append(decode_event(*stored))
     rows = [(" ".join(sorted(words_of(each))), run_id) for run_id, each in events.items()]
-    transaction.executemany("INSERT INTO words (terms, run_id) VALUES (?, ?)", rows)
+    if database.dialect != "sqlite":
+        transaction.executemany("INSERT INTO words (terms, run_id) VALUES (?, ?)", rows)
+        return
+    numbered = sorted((endings[run_id], run_id, terms) for terms, run_id in rows)
+    transaction.executemany("INSERT INTO words (rowid, run_id, terms) VALUES (?, ?, ?)", numbered)
+    transaction.executemany("INSERT INTO word_rows (number, run_id) VALUES (?, ?)", [row[:2] for row in numbered])
 
 
 def drop_words(database: Database, transaction: Transaction) -> None:
@@ -80,5 +104,7 @@ def drop_words(database: Database, transaction: Transaction) -> None:
         transaction.execute(
             "DELETE FROM words WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.run_id = words.run_id AND forgotten = 0)"
         )
-        if database.dialect == "sqlite":  # which otherwise only marks the words as deleted
+        if database.dialect == "sqlite":
+            transaction.execute("DELETE FROM word_rows WHERE number NOT IN (SELECT rowid FROM words)")
+            # Otherwise the words are only marked as deleted.
             transaction.execute("INSERT INTO words (words) VALUES ('optimize')")
