@@ -40,6 +40,13 @@ def _halves(event: Event) -> tuple[str, str]:
     return line, ""
 
 
+def _time(nanoseconds: int) -> str:
+    """With its offset, which is no abbreviation to guess at, and in a form that the filters take."""
+    moment = local_time(nanoseconds)
+    offset = moment.isoformat(timespec="seconds")[19:].replace("+00:00", "")
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC{offset}"
+
+
 def _run_url(run_id: str) -> str:
     return f"/runs/{quote(run_id, safe='')}"
 
@@ -64,5 +71,5 @@ _templates.filters.update(
     halves=_halves,
     number="{:,}".format,
     percent="{:.0%}".format,
-    time=lambda nanoseconds: f"{local_time(nanoseconds):%Y-%m-%d %H:%M:%S}",
+    time=_time,
 )

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from harness_telemetry.journal import words as index
@@ -12,6 +12,10 @@ from harness_telemetry.journal.rows import RunRow
 from harness_telemetry.journal.store import Journal
 
 PAGE = 200
+
+# A release that has no index forgets a run and leaves its words, until the next `forget` or `prune`.
+_INDEXED = "forgotten = 0 AND outcome <> ''"
+_UNDER_WAY = "run_id IN (SELECT run_id FROM runs WHERE outcome = '')"
 
 Place = tuple[int, str]  # in the order of runs
 
@@ -37,16 +41,22 @@ def search(
                 return
             last = place_of(page[-1])
 
-    def having_words(runs: Iterator[RunRow]) -> Iterator[RunRow]:
-        return (run for run in runs if not words or words <= index.words_of(journal.events(run.run_id)))
-
     if not (words and _has_index(journal)):
-        return having_words(read("TRUE"))
+        return _having(journal, words, read("TRUE"))
     test, terms = index.matching(journal.database, words)
-    # A release that has no index forgets a run and leaves its words, until the next `forget` or `prune`.
-    ended = read(f"forgotten = 0 AND outcome <> '' AND {test}", terms)
-    under_way = having_words(read("run_id IN (SELECT run_id FROM runs WHERE outcome = '')"))
+    ended, under_way = read(f"{_INDEXED} AND {test}", terms), _having(journal, words, read(_UNDER_WAY))
     return heapq.merge(ended, under_way, key=place_of, reverse=newest_first)
+
+
+def count_matches(journal: Journal, matching: RunFilter, words: set[str], most: int) -> int | None:
+    """None if there are more than `most`, or if there is no index to count them in."""
+    if not _has_index(journal):
+        return None
+    (where, values), (test, terms) = matching.as_sql(), index.matching(journal.database, words)
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM runs WHERE {where} AND {_INDEXED} AND {test} LIMIT ?) found"
+    total: int = journal.database.query(sql, [*values, terms, most + 1])[0][0]
+    total += sum(1 for _ in _having(journal, words, journal.select(f"{where} AND {_UNDER_WAY}", *values)))
+    return total if total <= most else None
 
 
 def place_of(run: RunRow) -> Place:
@@ -63,6 +73,10 @@ def by_id(journal: Journal, name: str, limit: int) -> list[RunRow]:
         return traced
     among = "SELECT run_id FROM runs WHERE substr(run_id, 1, ?) = ? LIMIT ?"
     return journal.select(f"run_id IN ({among})", len(name), name, limit)
+
+
+def _having(journal: Journal, words: set[str], runs: Iterable[RunRow]) -> Iterator[RunRow]:
+    return (run for run in runs if not words or words <= index.words_of(journal.events(run.run_id)))
 
 
 def _has_index(journal: Journal) -> bool:

@@ -37,7 +37,7 @@ _INDEXED_TO = "SELECT value FROM meta WHERE name = 'words.position'"
 _ENDED_SINCE = (
     f"SELECT position, run_id FROM events WHERE position > ? AND kind = '{Ended.KIND}' ORDER BY position LIMIT ?"
 )
-_KINDS = (Started.KIND, ModelCalled.KIND, ToolCalled.KIND, Ended.KIND)
+KINDS = (Started.KIND, ModelCalled.KIND, ToolCalled.KIND, Ended.KIND)
 
 
 def words_in(text: str) -> set[str]:
@@ -46,7 +46,7 @@ def words_in(text: str) -> set[str]:
 
 def words_of(events: Sequence[Event]) -> set[str]:
     texts = [each.output or "" for each in events if isinstance(each, Ended)]
-    texts += [message.text for each in events if each.KIND in _KINDS for message in each.messages]
+    texts += [message.text for each in events if each.KIND in KINDS for message in each.messages]
     return set().union(*map(words_in, texts))
 
 
@@ -85,9 +85,9 @@ def _index(database: Database, transaction: Transaction, endings: dict[str, int]
     """A run that was resumed gets a further row, with all its words."""
     events: dict[str, list[Event]] = {}
     run_ids = list(endings)
-    where = f"run_id IN ({places(run_ids)}) AND kind IN ({places(_KINDS)}) AND content IS NOT NULL"
+    where = f"run_id IN ({places(run_ids)}) AND kind IN ({places(KINDS)}) AND content IS NOT NULL"
     sql = f"SELECT run_id, format, kind, facts, content FROM events WHERE {where}"
-    for run_id, *stored in transaction.execute(sql, [*run_ids, *_KINDS]).fetchall():
+    for run_id, *stored in transaction.execute(sql, [*run_ids, *KINDS]).fetchall():
         events.setdefault(run_id, []).append(decode_event(*stored))
     rows = [(" ".join(sorted(words_of(each))), run_id) for run_id, each in events.items()]
     if database.dialect != "sqlite":
