@@ -117,7 +117,8 @@ def main():
     print(f"{len(results)} runs: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}.")
     print(f"Success fell {INCIDENT} hours ago. To find out why, run this and open http://127.0.0.1:8400\n")
     # On any free port, the day's metrics stay out of a Prometheus that is watching real agents.
-    print(f"HARNESS_JOURNAL={short(journal)} {short(Path(sys.executable).with_name('harness'))} serve --metrics-port 0")
+    program = short(Path(sys.executable).with_name("harness"))
+    print(f"HARNESS_JOURNAL={short(journal)} {program} serve --review --metrics-port 0")
 
 
 def short(path):

@@ -89,6 +89,7 @@ def test_the_day_is_made_anew_in_its_own_journal_and_its_incident_is_named_first
     assert (Path(program).name, arguments[0]) == ("harness", "serve")
     with serving(*arguments[1:-2], env={name: journal}) as served:
         assert "scripted-helpdesk" in httpx.get(served.viewer).text
+        assert 'name="verdict"' in httpx.get(f"{served.viewer}/review?outcome=failure").text
 
     found = harness("changes", "--json", env={name: journal}).json
     assert [(each["kind"], each["subject"]) for each in found["suspects"]] == [("tool_result", "find_order")]

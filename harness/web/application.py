@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from harness.errors import UsageError
-from harness.web.pages import changes, comparisons, conversation, run, runs, side_by_side
+from harness.web.pages import changes, comparisons, conversation, review, run, runs, side_by_side
 from harness.web.site import Site
 from harness_telemetry.journal import JournalError
 from harness_telemetry.redaction import sentence
@@ -25,6 +25,7 @@ def application(site: Site) -> Starlette:
     routes = [
         Route("/style.css", lambda _: Response(style, media_type="text/css")),
         Route("/favicon.ico", lambda _: Response(status_code=204)),
+        *review.routes(site),
         *(Route(path, partial(handler, site)) for part in _PARTS for path, handler in part.PAGES.items()),
     ]
     refusals = (HTTPException, UsageError, JournalError)

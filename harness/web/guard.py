@@ -12,11 +12,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; "
-        "frame-ancestors 'none'"
-    ),
+POLICY = (
+    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {  # unless a page sets its own
+    "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -58,7 +58,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         await (self._refusal(scope) or self._application)(scope, receive, send_with_headers)
@@ -71,6 +73,8 @@ class Guard:
             challenge = {"WWW-Authenticate": 'Basic realm="harness", charset="UTF-8"'}
             return PlainTextResponse("Give HARNESS_VIEWER_TOKEN as the password, with any name.\n", 401, challenge)
         if scope["method"] not in self._methods:
-            words = "The viewer is read-only." if "GET" in self._methods else "This port only takes spans."
+            words = "This port only takes spans."
+            if "GET" in self._methods:
+                words = "The viewer only takes reviews." if "POST" in self._methods else "The viewer is read-only."
             return PlainTextResponse(f"{words}\n", 405, {"Allow": ", ".join(self._methods)})
         return None

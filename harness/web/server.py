@@ -13,16 +13,30 @@ from starlette.types import ASGIApp
 from harness.errors import UsageError
 from harness.web.application import application
 from harness.web.guard import Access, Guard
-from harness.web.site import Site
+from harness.web.site import ConnectQueue, Site
 from harness_telemetry.journal import Journal
 from harness_telemetry.redaction import guard
+from harness_telemetry.sinks import Sinks
 
 TOKEN = "HARNESS_VIEWER_TOKEN"
 CLOSING_SECONDS = 2
 
 
-def viewing(journal: Journal, host: str, port: int, trace_link: Callable[[str], str]) -> AbstractContextManager[str]:
-    return listening(application(Site(journal, trace_link)), "viewer", host, port, ("GET", "HEAD"))
+def viewing(
+    journal: Journal,
+    host: str,
+    port: int,
+    trace_link: Callable[[str], str],
+    *,
+    allows_writes: bool = False,
+    connect_queue: ConnectQueue | None = None,
+) -> AbstractContextManager[str]:
+    # Reviews go to the process's own sinks, which also refuse a read-only journal here, before anyone has typed.
+    if allows_writes and Sinks().journal is not journal:
+        raise UsageError(f"To review the runs of {journal.database.name}, set HARNESS_JOURNAL to it.")
+    methods = ("GET", "HEAD", "POST") if allows_writes else ("GET", "HEAD")
+    site = Site(journal, trace_link, allows_writes, connect_queue)
+    return listening(application(site), "viewer", host, port, methods)
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """What every page is given: the journal, and the way to answer."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -14,11 +15,20 @@ from harness.web.rendering import render
 from harness_telemetry.journal import Journal, JournalError, RunRow
 
 
+class Queue(Protocol):
+    async def resume(self, run_id: str) -> None: ...
+
+
+ConnectQueue = Callable[[], Awaitable[Queue]]
+
+
 @dataclass(frozen=True)
 class Site:
     journal: Journal
     trace_link: Callable[[str], str]
     allows_writes: bool = False
+    connect_queue: ConnectQueue | None = None  # for a paused run that came from a queue
+    form_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
 
     def stored(self, name: str) -> StoredRun:
         return StoredRun(self.journal, self.row(name))

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 import uuid
@@ -8,6 +9,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import pytest
 
 from harness import UsageError
@@ -15,7 +17,7 @@ from harness.fleet import TaskQueue
 from support.cli import harness, on, started, wait_for
 from support.exporter import serving
 from support.fleet import temporal_server
-from support.otlp import Receiver
+from support.otlp import Receiver, dead_endpoint
 from support.provider import call, refusal
 from support.services import free_port
 from support.telemetry import events, the_journal
@@ -144,6 +146,27 @@ async def test_a_paused_run_holds_no_worker_and_a_suite_is_graded(worker, serve)
     assert harness("approve", "s-a").status == 0
     assert (await (await worker.connect()).result("s-a")).outcome == "success"
     assert [each.cause for each in events("s-a", "dequeue")] == ["submit", "approval"]
+
+
+async def test_the_viewer_puts_a_run_back_in_its_queue_once_every_call_is_decided(worker, serve):
+    worker(serve([call("pay", {"what": "large"}), call("pay", {"what": "large"})], "Paid once."))
+    queue = await worker.connect()
+    first, second = (await queue.result(run_id := await queue.submit("Pay twice."))).pending
+
+    def decide(served, verdict, pending):
+        url = f"{served.viewer}/review?run={run_id}"
+        form = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', httpx.get(url).text))
+        form |= {"verdict": verdict, "call": pending.call}
+        return httpx.post(url, data=form, follow_redirects=True, timeout=30)
+
+    with dead_endpoint() as nowhere, serving("--review", "--temporal", nowhere.removeprefix("http://")) as served:
+        assert "Temporal does not answer" in decide(served, "approve", first).text
+    assert [each.status for each in events(run_id, "approval")] == ["requested"] * 2
+    with serving("--review") as served:
+        assert "Approve ticked calls" in decide(served, "approve", first).raise_for_status().text
+        decide(served, "deny", second).raise_for_status()
+    assert ((await queue.result(run_id)).output, len(paid())) == ("Paid once.", 1)
+    assert [each.cause for each in events(run_id, "dequeue")] == ["submit", "approval"]
 
 
 async def test_a_queued_task_keeps_its_history_and_its_answer(worker, serve):

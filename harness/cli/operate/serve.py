@@ -3,14 +3,19 @@
 import signal
 import time
 from contextlib import AbstractContextManager, nullcontext
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from harness.analysis.find import required_journal
+from harness.cli.run.queue import Temporal
 from harness.cli.terminal import complain
 from harness.errors import UsageError
 from harness_telemetry.journal import Journal
+
+if TYPE_CHECKING:
+    from harness.fleet import TaskQueue
 
 
 def serve(
@@ -25,6 +30,10 @@ def serve(
     otlp_port: Annotated[
         int | None, Option(min=0, max=65535, metavar="P", help="Also take other frameworks' spans, on --host.")
     ] = None,
+    review: Annotated[
+        bool, Option("--review", help="Let the viewer score runs, and approve or deny paused calls.")
+    ] = False,
+    temporal: Temporal = None,
 ) -> None:
     """Serve the viewer, and /metrics derived from the journal."""
     from harness.cli.settings import Settings
@@ -35,19 +44,33 @@ def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: received.append(number))
     journal = required_journal()
+    trace_link, connect_queue = Settings.load().trace_link, partial(_connect_queue, temporal)
+    if review:
+        from harness.cli.foreground import start_telemetry
+
+        start_telemetry()
     try:
         with (
-            viewing(journal, host, port, Settings.load().trace_link) as url,
+            viewing(journal, host, port, trace_link, allows_writes=review, connect_queue=connect_queue) as url,
             serving_metrics(journal, metrics_host, metrics_port) as bound,
             _receiving(journal, host, otlp_port) as endpoint,
         ):
             complain(f"The viewer is at {url}")
+            if review:
+                complain(f"Review runs at {url}/review")
             complain(f"Metrics are at http://{metrics_host}:{bound}/metrics")
-            complain(endpoint and f"Spans are taken at {endpoint}")
+            if endpoint:
+                complain(f"Spans are taken at {endpoint}")
             while not received:  # on Windows, Ctrl-C does not break into a wait for an Event
                 time.sleep(0.1)
     except OSError as error:
         raise UsageError(f"Cannot listen on {metrics_host}:{metrics_port}: {error.strerror}.") from None
+
+
+async def _connect_queue(address: str | None) -> "TaskQueue":
+    from harness.fleet import TaskQueue
+
+    return await TaskQueue.connect(address)
 
 
 def _receiving(journal: Journal, host: str, port: int | None) -> AbstractContextManager[str]:
