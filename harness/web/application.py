@@ -10,12 +10,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from harness.errors import UsageError
-from harness.web.pages import changes, comparisons, conversation, review, run, runs, side_by_side
+from harness.web.pages import changes, comparisons, conversation, overview, review, run, runs, side_by_side
 from harness.web.site import Site
 from harness_telemetry.journal import JournalError
 from harness_telemetry.redaction import sentence
 
-_PARTS = (runs, run, side_by_side, comparisons, changes, conversation)
+_PARTS = (overview, runs, run, side_by_side, comparisons, changes, conversation)
 
 
 def application(site: Site) -> Starlette:

@@ -47,6 +47,13 @@ def _time(nanoseconds: int) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC{offset}"
 
 
+def _share(rate: float) -> str:
+    """Never rounded to all or none, since one failure in a thousand is still to be seen."""
+    if rate in (0, 1) or 0.01 <= rate <= 0.99:
+        return f"{rate:.0%}"
+    return f"{min(max(rate, 0.001), 0.999):.1%}"
+
+
 def _run_url(run_id: str) -> str:
     return f"/runs/{quote(run_id, safe='')}"
 
@@ -67,6 +74,7 @@ _templates.filters.update(
     duration=duration,
     seconds=seconds,
     sentence=sentence,
+    share=_share,
     status=status_of,
     halves=_halves,
     number="{:,}".format,

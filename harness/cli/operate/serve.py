@@ -37,6 +37,7 @@ def serve(
 ) -> None:
     """Serve the viewer, and /metrics derived from the journal."""
     from harness.cli.settings import Settings
+    from harness.web.indexing import indexing
     from harness.web.server import viewing
     from harness_telemetry.metrics_server.service import serving_metrics
 
@@ -54,6 +55,7 @@ def serve(
             viewing(journal, host, port, trace_link, allows_writes=review, connect_queue=connect_queue) as url,
             serving_metrics(journal, metrics_host, metrics_port) as bound,
             _receiving(journal, host, otlp_port) as endpoint,
+            indexing(journal),
         ):
             complain(f"The viewer is at {url}")
             if review:

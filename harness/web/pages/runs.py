@@ -39,4 +39,4 @@ def with_causes(journal: Journal, rows: Iterable[RunRow]) -> list[tuple[RunRow, 
     return [(row, awaiting(journal, row) or row.cause) for row in rows]
 
 
-PAGES = {"/": runs, "/runs": runs}
+PAGES = {"/runs": runs}
