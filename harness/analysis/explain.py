@@ -1,6 +1,8 @@
 """The best that is known of why a run went wrong: the rules' verdict, weighed against other runs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from harness.analysis.peers import Peers, Record
 from harness.analysis.relevance import was_needed
@@ -9,6 +11,7 @@ from harness.analysis.unusual import Finding, findings_of
 from harness.blame import diagnose
 from harness.blame.inquiry import Inquiry
 from harness_telemetry.events import Event, Reduction, ToolCalled
+from harness_telemetry.journal import JournalError
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 PARTIES = (Blame.MODEL, Blame.TOOL, Blame.HARNESS, Blame.SYSTEM)
@@ -22,6 +25,24 @@ class Explanation:
     evidence: Event | None = None
     suspects: tuple[Blame, ...] = ()  # when the blame is unknown
     findings: tuple[Finding, ...] = ()
+
+
+class ExplainedRun(StoredRun):
+    """For pages, which must give the verdict that `harness why` gives."""
+
+    @cached_property
+    def overturned(self) -> Explanation | None:
+        """The verdict, if other runs show that the one on record is wrong."""
+        if self.gap or not self.went_wrong or self.proof:
+            return None
+        with suppress(JournalError):  # one damaged run among the others does not hide this one
+            if (found := explain(self)).rule == "other_runs":
+                return found
+        return None
+
+    @property
+    def evidence(self) -> Event | None:
+        return self.overturned.evidence if self.overturned else super().evidence
 
 
 def explain(run: StoredRun, peers: Peers | None = None) -> Explanation:

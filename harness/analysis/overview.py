@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -10,13 +10,17 @@ from itertools import groupby, pairwise
 
 from harness.analysis.changes.sample import read_setups
 from harness.analysis.changes.setups import differences
+from harness.analysis.explain import ExplainedRun, Explanation
 from harness_telemetry.journal import Journal, RunFilter, RunRow, canaries, tallies
 from harness_telemetry.journal.tallies import Cause, Outcomes
+from harness_telemetry.vocabulary import Blame
 
 SECOND = 10**9
 MOST_STRETCHES = 40
 MOST_CHANGES = 6  # for each agent
 FAILURES_READ = 2000  # for all agents together, since each costs a look at its events
+FEWEST_IN_A_SURGE = 5
+MOST_COMPARED = 2  # causes, each of which costs a look at 250 other runs
 
 _LENGTHS = [minutes * 60 * SECOND for minutes in (1, 2, 5, 15, 30, 60, 180, 360, 720, 1440, 7 * 1440)]
 
@@ -75,6 +79,7 @@ class Failures:
     cause: Cause
     runs: int
     latest: RunRow
+    overturned: Explanation | None = None  # of the latest
 
 
 @dataclass
@@ -121,6 +126,7 @@ def add_changes(journal: Journal, span: Span, agents: Sequence[AgentSummary]) ->
 
 def add_failures(journal: Journal, span: Span, agents: Sequence[AgentSummary]) -> None:
     """Of an agent with very many, the latest."""
+    compared = 0
     for agent in agents:
         total, most = agent.success.total, FAILURES_READ // len(agents)
         if total.passed == total.runs:
@@ -129,9 +135,27 @@ def add_failures(journal: Journal, span: Span, agents: Sequence[AgentSummary]) -
         oldest = journal.runs(matching, 1, most - 1) if total.runs - total.passed > most else []
         agent.failures_since = _whole(oldest[0].started) if oldest else span.since
         causes = tallies.causes(journal, replace(matching, since=agent.failures_since))
-        latest = {cause: run_id for run_id, cause in reversed(causes.items())}
-        groups = Counter(causes.values()).most_common()
-        agent.failures = [Failures(cause, runs, row) for cause, runs in groups if (row := journal.get(latest[cause]))]
+        groups: dict[Cause, list[str]] = {}
+        for run_id, cause in causes.items():
+            groups.setdefault(cause, []).append(run_id)
+        for cause, run_ids in sorted(groups.items(), key=lambda group: -len(group[1])):
+            latest, middle = journal.get(run_ids[0]), journal.get(run_ids[len(run_ids) // 2])
+            if not (latest and middle):
+                continue
+            # Alone, a run cannot show that a tool's result changed. Comparing it is slow, so it takes a surge.
+            is_in_doubt = cause.blame in (Blame.MODEL, Blame.UNKNOWN) and len(run_ids) >= FEWEST_IN_A_SURGE
+            overturned = None
+            if is_in_doubt and compared < MOST_COMPARED and _is_late(agent, span, middle.started):
+                compared, overturned = compared + 1, ExplainedRun(journal, latest).overturned
+            agent.failures.append(Failures(cause, len(run_ids), latest, overturned))
+
+
+def _is_late(agent: AgentSummary, span: Span, moment: int) -> bool:
+    """Whether under a quarter of the runs whose failures were read came after it."""
+    first, own = ((each - span.start) // span.length for each in (agent.failures_since, moment))
+    runs = {stretch: tally.runs for stretch, tally in agent.success.stretches.items() if stretch >= first}
+    later = sum(count for stretch, count in runs.items() if stretch > own) + runs.get(own, 0) / 2
+    return later < sum(runs.values()) / 4
 
 
 def _live(span: Span, agent: str | None) -> RunFilter:

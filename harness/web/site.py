@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from harness.analysis.stored_run import StoredRun
+from harness.analysis.explain import ExplainedRun
 from harness.web import detail
 from harness.web.rendering import render
 from harness_telemetry.journal import Journal, JournalError, RunRow
@@ -30,8 +30,8 @@ class Site:
     connect_queue: ConnectQueue | None = None  # for a paused run that came from a queue
     form_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
 
-    def stored(self, name: str) -> StoredRun:
-        return StoredRun(self.journal, self.row(name))
+    def stored(self, name: str) -> ExplainedRun:
+        return ExplainedRun(self.journal, self.row(name))
 
     def row(self, name: str) -> RunRow:
         if row := self.journal.get(name):

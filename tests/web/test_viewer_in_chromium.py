@@ -21,7 +21,7 @@ def rename_in_journal(old, new):
 def test_from_the_list_to_the_cause_and_its_evidence(page):
     run("fine", "Done.")
     result = run("broken", call("lookup", key="crash"), "I could not.", task="Find the crash.")
-    page.goto("/")
+    page.goto("/runs")
     assert page.locator(".runs .badge").all_inner_texts() == ["partial", "success"]
     page.select_option("[name=blame]", "tool")
     follow(page, "Filter")
