@@ -3,7 +3,7 @@ document.documentElement.classList.add("has-keys");
 
 addEventListener("keydown", (event) => {
   if (event.repeat || event.isComposing || event.altKey || event.ctrlKey || event.metaKey) return;
-  if (event.target.matches("textarea")) {
+  if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
     if (event.key === "Escape") event.target.blur();
     return;
   }

@@ -100,6 +100,8 @@ def test_keys_step_through_the_unscored_while_runs_leave_and_arrive(page):
     change("UPDATE runs SET started = 5 WHERE run_id IN ('a', 'b')")
     page.goto("/review?scored=none")
     assert where(page) == ("Run 1 of 4", "d")
+    page.get_by_role("searchbox").press_sequentially("wrong")
+    page.keyboard.press("Escape")
     press(page, "r")
     assert where(page) == ("Run 1 of 3", "c")
     run("late", "Done.")
@@ -120,6 +122,16 @@ def test_keys_step_through_the_unscored_while_runs_leave_and_arrive(page):
     follow(page, "Start again")
     assert where(page) == ("Run 1 of 2", "late")
     assert list(map(reviews, "abcd")) == [[("pass", "fine")], [("fail", "wrong jar\nor worse")], [], [("pass", "")]]
+
+
+def test_counting_stops_in_a_long_filter_but_stepping_does_not(url, monkeypatch):
+    monkeypatch.setattr("harness.web.stepping.MOST_COUNTED", 2)
+    for name in "abcde":
+        run(name, "Done.")
+    texts = [httpx.get(f"{url}/review?run={name}").text for name in "ecb"]
+    headings = ["Run 1 of over 2", "Run 3 of 5", "A run with over 2 newer, 1 older"]
+    assert [re.search("<h1>(.*)</h1>", each)[1] for each in texts] == headings
+    assert [re.search(r'rel="next" href="/review\?run=(\w)', each)[1] for each in texts] == [*"dba"]
 
 
 def test_without_javascript_a_search_is_marked_and_a_call_is_denied(browser, url):
