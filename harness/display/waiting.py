@@ -81,7 +81,7 @@ def way_on(stored: StoredRun) -> WayOn | None:
     if len(undecided) > 1:
         remarks.append(f"A command decides every call. To decide one, add its number: --call {undecided[0].number}.")
     if row.queued and is_paused and not undecided:
-        remarks.append("If a command decided it, it is back in its queue already, and only waits for a worker.")
+        remarks.append("If a command or a review decided it, it is back in its queue, and only waits for a worker.")
     verbs = ("approve", "deny") if undecided else ("resume",)
     return WayOn([f"harness {verb} {shlex.quote(row.run_id)}{flags}" for verb in verbs], remarks)
 

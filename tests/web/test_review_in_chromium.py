@@ -136,7 +136,7 @@ def test_counting_stops_in_a_long_filter_but_stepping_does_not(url, monkeypatch)
 
 def test_without_javascript_a_search_is_marked_and_a_call_is_denied(browser, url):
     for name, task in ("a", "Find the parcel."), ("b", "Other."), ("c", "Lost parcel."):
-        run(name, "Done.", task=task)
+        run(name, "Done.", task=task, conversation=f"chat@{name}")
     agent, paid = payer(call("pay", note="rent"), lambda request: request.results[-1])
     agent.run_sync("Pay.", run_id="held")
     with browser.new_context(base_url=url, java_script_enabled=False) as context:
@@ -147,6 +147,8 @@ def test_without_javascript_a_search_is_marked_and_a_call_is_denied(browser, url
         press_access_key(page, "w")
         page.reload()
         assert (where(page), reviews("c"), reviews("a")) == (("Run 2 of 2", "a"), [("fail", "No.")], [])
+        follow(page, "its conversation")
+        assert "chat@a" in page.inner_text("h1")
 
         page.goto("/review?outcome=paused")
         page.get_by_role("checkbox").check()

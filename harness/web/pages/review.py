@@ -47,7 +47,7 @@ def review(site: Site, request: Request, status: int = 200, problem: str = "", t
     marked = site.stored(query["marked"]) if query.get("marked") else None
     past = marked.row if marked else None
     row = site.row(query["run"]) if query.get("run") else stepping.first(site.journal, asked, past)
-    values = _about(site, StoredRun(site.journal, row), asked) if row else {}
+    values = _about(site, site.stored(row.run_id), asked) if row else {}
     response = site.page(
         "review.html" if row else "review_end.html",
         status,
