@@ -61,6 +61,7 @@ services:
       HARNESS_GRAFANA_URL: ${HARNESS_GRAFANA_URL:-http://localhost:${HARNESS_GRAFANA_PORT:-3000}}
       HARNESS_JAEGER_URL: *jaeger-url
       HARNESS_RUNBOOK_URL: ${HARNESS_RUNBOOK_URL:-http://localhost:${HARNESS_PROMETHEUS_PORT:-9090}/user/alerts.md}
+      HARNESS_VIEWER_URL: ${HARNESS_VIEWER_URL:-http://127.0.0.1:8400}
       OTEL_SERVICE_NAME: ${OTEL_SERVICE_NAME:-traced-harness}
     links: ["relay:host.docker.internal"]
     ports: ["127.0.0.1:${HARNESS_PROMETHEUS_PORT:-9090}:9090"]

@@ -38,7 +38,7 @@ slack() {
         text: |-
           {{ range .Alerts }}{{ .Annotations.summary | $as_text }}
           {{ if .Annotations.runbook_url }}{{ .Annotations.description | $as_text }}
-          <{{ .Annotations.dashboard_url }}|Dashboard> · <{{ .Annotations.traces_url }}|Traces> · <{{ .Annotations.runbook_url }}|Runbook>
+          {{ with .Annotations.changes_url }}<{{ . }}|What changed> · {{ end }}<{{ .Annotations.dashboard_url }}|Dashboard> · <{{ .Annotations.traces_url }}|Traces> · <{{ .Annotations.runbook_url }}|Runbook>
           {{ end }}{{ end }}
 EOF
 }
@@ -68,7 +68,8 @@ email() {
           {{ range .Alerts }}{{ .Annotations.summary }}
           {{ if .Annotations.runbook_url }}{{ .Annotations.description }}
 
-          Dashboard: {{ .Annotations.dashboard_url }}
+          {{ with .Annotations.changes_url }}What changed: {{ . }}
+          {{ end }}Dashboard: {{ .Annotations.dashboard_url }}
           Traces: {{ .Annotations.traces_url }}
           Runbook: {{ .Annotations.runbook_url }}
           {{ end }}{{ end }}

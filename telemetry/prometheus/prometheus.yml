@@ -7,6 +7,7 @@ global:
     link_grafana: ${HARNESS_GRAFANA_URL}
     link_jaeger: ${HARNESS_JAEGER_URL}
     link_runbook: ${HARNESS_RUNBOOK_URL}
+    link_viewer: ${HARNESS_VIEWER_URL}
     link_service: ${OTEL_SERVICE_NAME}
 
 rule_files:

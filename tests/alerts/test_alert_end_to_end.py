@@ -45,7 +45,8 @@ async def test_healthy_traffic_is_silent_a_fault_fires_and_recovery_resolves(ser
         webhook = stack.enter_context(listening(Webhook()))
         router = stack.enter_context(alertmanager(tmp_path, webhook.url))
         target = urlsplit(exporter.enter_context(serving()).metrics).netloc
-        url = stack.enter_context(prometheus(tmp_path, target, router, "HARNESS_JAEGER_URL=https://jaeger.example"))
+        links = "HARNESS_JAEGER_URL=https://jaeger.example", "HARNESS_VIEWER_URL=https://viewer.example"
+        url = stack.enter_context(prometheus(tmp_path, target, router, *links))
         wait_for(lambda: query("up == 1"))
 
         # Until there have been bounds to judge by for five evaluations, which is longer than LOW waits.
@@ -70,6 +71,7 @@ async def test_healthy_traffic_is_silent_a_fault_fires_and_recovery_resolves(ser
     assert re.match(r"a\+b c \(default\) succeeded in [\d.]+% of \d+ tasks", fired[LOW]["annotations"]["summary"])
     dashboard = "http://localhost:3000/d/harness-failures?var-agent=a%2Bb+c&var-variant=default"
     assert fired[LOW]["annotations"]["dashboard_url"] == dashboard
+    assert fired[LOW]["annotations"]["changes_url"] == "https://viewer.example/changes?agent=a%2Bb+c"
     for name, kind in {LOW: "invoke_agent", TOOL: "execute_tool"}.items():
         link = urlsplit(fired[name]["annotations"]["traces_url"])
         tags = json.loads(parse_qs(link.query)["tags"][0])

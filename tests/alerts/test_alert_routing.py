@@ -19,7 +19,7 @@ from support.services import binary
 from support.shared import ROOT
 
 LOW = "HarnessSuccessRateLow"
-LINKS = {f"{name}_url": f"https://{name}.example/?a=1&b=2" for name in ("dashboard", "traces", "runbook")}
+LINKS = {f"{name}_url": f"https://{name}.example/?a=1&b=2" for name in ("changes", "dashboard", "traces", "runbook")}
 SUMMARY = "<!channel> & co succeeded in 50% of 150 tasks."
 
 
@@ -88,6 +88,15 @@ def test_slack_gets_the_summary_as_text_and_the_links_as_links(tmp_path):
     assert (fired["title"], resolved["title"]) == (f"FIRING: {LOW}", f"RESOLVED: {LOW}")
     assert fired["text"].startswith("&lt;!channel&gt; &amp; co succeeded in 50% of 150 tasks.\nLook.\n")
     assert all(f"<{link}|" in fired["text"] for link in LINKS.values())
+
+
+def test_an_alert_about_no_agent_has_no_link_to_what_changed(tmp_path):
+    down = alert("HarnessExporterDown")
+    del down["annotations"]["changes_url"]
+    with listening(Webhook()) as slack, alertmanager(tmp_path, f"slack+{slack.url}/hook") as address:
+        send(address, down)
+        wait_for(lambda: slack.bodies)
+    assert f"Look.\n<{LINKS['dashboard_url']}|Dashboard>" in slack.bodies[0]["attachments"][0]["text"]
 
 
 def test_mail_goes_to_each_recipient_as_plain_text(tmp_path):

@@ -114,6 +114,8 @@ groups:
             {{ or $externalLabels.link_jaeger "http://localhost:16686" }}/search?service={{ or $externalLabels.link_service "traced-harness" | urlquery }}&lookback=1h&tags={{
             printf `{"harness.agent":%q,"harness.variant":%q,"harness.origin":"live","error":"true"}`
             $labels.agent $labels.variant | urlquery }}
+          changes_url: &what_changed >-
+            {{ or $externalLabels.link_viewer "http://127.0.0.1:8400" }}/changes?agent={{ urlquery $labels.agent }}
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesssuccessratelow
 
@@ -139,6 +141,7 @@ groups:
             {{ or $externalLabels.link_jaeger "http://localhost:16686" }}/search?service={{ or $externalLabels.link_service "traced-harness" | urlquery }}&lookback=6h&tags={{
             printf `{"harness.agent":%q,"harness.variant":%q,"harness.origin":"live","error":"true"}`
             $labels.agent $labels.variant | urlquery }}
+          changes_url: *what_changed
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesssuccessratelowforhours
 
@@ -157,6 +160,7 @@ groups:
           description: *ask_what_changed
           dashboard_url: *failures
           traces_url: *failed_tasks
+          changes_url: *what_changed
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesssuccessratedropped
 
@@ -178,6 +182,7 @@ groups:
           traces_url: >-
             {{ or $externalLabels.link_jaeger "http://localhost:16686" }}/search?service={{ or $externalLabels.link_service "traced-harness" | urlquery }}&lookback=1h&tags={{
             printf `{"harness.source":%q,"harness.status":"fail"}` $labels.source | urlquery }}
+          changes_url: *what_changed
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnesscheckpassratedropped
 
@@ -274,6 +279,7 @@ groups:
           traces_url: &its_tasks >-
             {{ or $externalLabels.link_jaeger "http://localhost:16686" }}/search?service={{ or $externalLabels.link_service "traced-harness" | urlquery }}&lookback=6h&tags={{
             printf `{"harness.agent":%q,"harness.variant":%q}` $labels.agent $labels.variant | urlquery }}
+          changes_url: *what_changed
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnessvariantworse
 
@@ -292,5 +298,6 @@ groups:
           description: *compare
           dashboard_url: *variants
           traces_url: *its_tasks
+          changes_url: *what_changed
           runbook_url: >-
             {{ or $externalLabels.link_runbook "http://localhost:9090/user/alerts.md" }}#harnessvariantrolledback

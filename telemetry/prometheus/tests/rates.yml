@@ -29,6 +29,7 @@ tests:
               description: &blame "A failed trace's root span names its cause. To see what changed, run: harness changes --name shop"
               dashboard_url: &failures http://localhost:3000/d/harness-failures?var-agent=shop&var-variant=new
               traces_url: &failed_tasks http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.agent%22%3A%22shop%22%2C%22harness.variant%22%3A%22new%22%2C%22harness.origin%22%3A%22live%22%2C%22error%22%3A%22true%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnesssuccessratelow
       - eval_time: 420m
         alertname: HarnessSuccessRateDropped
@@ -39,6 +40,7 @@ tests:
               description: *blame
               dashboard_url: *failures
               traces_url: *failed_tasks
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnesssuccessratedropped
 
   - name: an agent that has never succeeded fires, with or without a success series, and partial is no success
@@ -137,6 +139,7 @@ tests:
               description: *blame
               dashboard_url: *failures
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=6h&tags=%7B%22harness.agent%22%3A%22shop%22%2C%22harness.variant%22%3A%22new%22%2C%22harness.origin%22%3A%22live%22%2C%22error%22%3A%22true%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnesssuccessratelowforhours
 
   - name: the bounds are Wilson's (SciPy's binomtest gives 0.6204 and 0.9073 for 80 of 100 at z = 3.7)
@@ -182,6 +185,7 @@ tests:
               description: Open a failed check's span to see which check objects, then read the answer with harness show.
               dashboard_url: *failures
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.source%22%3A%22score%22%2C%22harness.status%22%3A%22fail%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnesscheckpassratedropped
 
   - name: a score fires under its own name, and neither a shift in the mix of scores nor a grader's errors do
@@ -215,4 +219,5 @@ tests:
               description: Open a failed check's span to see which check objects, then read the answer with harness show.
               dashboard_url: *failures
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=1h&tags=%7B%22harness.source%22%3A%22score%22%2C%22harness.status%22%3A%22fail%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnesscheckpassratedropped

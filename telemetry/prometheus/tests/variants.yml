@@ -24,6 +24,7 @@ tests:
               description: "To see the evidence, run: harness compare --since 24h --name shop"
               dashboard_url: http://localhost:3000/d/harness-variants?var-agent=shop
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=6h&tags=%7B%22harness.agent%22%3A%22shop%22%2C%22harness.variant%22%3A%22new%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnessvariantworse
 
   - name: so it does with three thumbs in a half hour, after some hours
@@ -49,6 +50,7 @@ tests:
               description: "To see the evidence, run: harness compare --since 24h --name shop"
               dashboard_url: http://localhost:3000/d/harness-variants?var-agent=shop
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=6h&tags=%7B%22harness.agent%22%3A%22shop%22%2C%22harness.variant%22%3A%22new%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnessvariantworse
 
   - name: outcomes fire too, though both are over the objective
@@ -72,6 +74,7 @@ tests:
               description: "To see the evidence, run: harness compare --since 24h --name shop"
               dashboard_url: http://localhost:3000/d/harness-variants?var-agent=shop
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=6h&tags=%7B%22harness.agent%22%3A%22shop%22%2C%22harness.variant%22%3A%22new%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnessvariantworse
 
   - name: equal variants are silent though an outage follows a change of weights, and so is a bad agent without a split
@@ -160,4 +163,5 @@ tests:
               description: "To see the evidence, run: harness compare --since 24h --name shop"
               dashboard_url: http://localhost:3000/d/harness-variants?var-agent=shop
               traces_url: http://localhost:16686/search?service=traced-harness&lookback=6h&tags=%7B%22harness.agent%22%3A%22shop%22%2C%22harness.variant%22%3A%22new%22%7D
+              changes_url: http://127.0.0.1:8400/changes?agent=shop
               runbook_url: http://localhost:9090/user/alerts.md#harnessvariantrolledback
