@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from harness.blame.findings import with_content, without_content
 from harness.blame.inquiry import Inquiry
+from harness.blame.rejections import rejected
 from harness.blame.rules import RULES, culprit_in
 from harness.state import State
 from harness_telemetry.redaction import sentence
@@ -71,8 +72,7 @@ def _what_happened(state: State, reason: Reason) -> str:
         case Reason.BUDGET:
             return f"the budget was used up after {state.usage.total_tokens:,} tokens"
         case Reason.CHECK_FAILED | Reason.INVALID_OUTPUT:
-            is_named = rejection and rejection.check.isidentifier()
-            return f"the answer failed {f'the check {rejection.check}' if rejection and is_named else 'a check'}"
+            return rejected(rejection, quoting=True) if rejection else "the answer failed a check"
         case Reason.ANSWERED:
             return "the answer is in doubt"
         case Reason.CONTEXT_EXHAUSTED:

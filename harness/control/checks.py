@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness.blame.rejections import named, rejected
 from harness.control.graders import PASS, Grader, Submission, Verdict
 from harness.model.tokens import Counter
 from harness.state import State
@@ -49,9 +50,13 @@ class Checker:
 def settle(event: Checked, status: str) -> None:
     event.status = status
     if status == "error":
-        event.error, event.note = "check_error", f"The check {event.check} could not grade the answer."
+        event.error, event.note = "check_error", _sentence(f"{named(event)} could not grade the answer")
     elif status == "fail":
-        event.error, event.note = "check_failed", f"The answer failed the check {event.check}."
+        event.error, event.note = "check_failed", _sentence(rejected(event))
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
 
 
 def _may_try_again(state: State, variant: Variant, grader: Grader) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness.blame.rejections import LAMBDA
 from harness_telemetry import events
 from harness_telemetry.events import Event, ModelCalled, ToolCalled
 from harness_telemetry.messages import Message
@@ -99,7 +100,7 @@ def _of_the_harness(event: Event) -> str:
             return _line(f"hook {event.hook}", [event.target, event.action.replace("_", " ")], event.detail)
         case events.Checked():
             return _line(
-                f"{'guard' if event.source == 'guard' else 'check'} {event.check}",
+                f"{'guard' if event.source == 'guard' else 'check'} {event.check}".removesuffix(f" {LAMBDA}"),
                 [event.status, "sent back" if event.messages else ""],
                 event.detail,
             )
