@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import TypeVar
 
+from harness.web.detail import blocks
 from harness_telemetry.events import Checked, Decided, Ended, Event, HandedOff, Started, ToolCalled
 from harness_telemetry.journal import Journal, RunRow
 from harness_telemetry.journal.turns import events_of
@@ -38,6 +39,11 @@ class Turn:
             undecided = ", ".join(dict.fromkeys(each.tool for each in self.decisions if each.status == "requested"))
             return f"The run waits for approval of {undecided}." if undecided else "The run waits to be resumed."
         return self.row.cause
+
+    @staticmethod
+    def block_of(event: Event, text: str) -> int:
+        """The number under which the event's page gives that text whole."""
+        return next(number for number, each in enumerate(blocks(event, None), 1) if each.text.startswith(text))
 
     def _all(self, kind: type[Kind]) -> list[Kind]:
         return [each for each in self._events if isinstance(each, kind)]
