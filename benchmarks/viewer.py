@@ -14,8 +14,7 @@ from pathlib import Path
 
 import httpx
 
-ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from harness import Agent, Variant, tool
 from harness.testing import ScriptedModel, call
@@ -25,6 +24,7 @@ from support.exporter import serving
 from support.fleet import PostgresServer
 from support.telemetry import events, lookup, the_journal
 
+ROOT = Path(__file__).parents[1]
 RUNS = 100_000
 LIMIT_MS = 300
 TASK = "Look three keys up, and say what they have in common. " * 4
@@ -85,7 +85,7 @@ def measure(client, name, path):
         began = time.perf_counter()
         size = len(client.get(path).raise_for_status().content)
         times.append((time.perf_counter() - began) * 1000)
-    print(f"{name:<28} median {statistics.median(times):4.0f} ms, slowest {max(times):4.0f} ms, {size / 1000:4.0f} KB")
+    print(f"{name:<28} median {statistics.median(times):4.0f} ms, first {times[0]:4.0f} ms, {size / 1000:4.0f} KB")
     return statistics.median(times)
 
 

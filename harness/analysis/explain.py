@@ -31,12 +31,16 @@ class ExplainedRun(StoredRun):
     """For pages, which must give the verdict that `harness why` gives."""
 
     @cached_property
+    def peers(self) -> Peers:
+        return Peers(self)
+
+    @cached_property
     def overturned(self) -> Explanation | None:
         """The verdict, if other runs show that the one on record is wrong."""
         if self.gap or not self.went_wrong or self.proof:
             return None
         with suppress(JournalError):  # one damaged run among the others does not hide this one
-            if (found := explain(self)).rule == "other_runs":
+            if (found := explain(self, self.peers)).rule == "other_runs":
                 return found
         return None
 

@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 
 from harness.analysis.changes.sample import read_setups
 from harness.analysis.changes.setups import differences
-from harness.analysis.explain import ExplainedRun, Explanation
+from harness.analysis.examples import Example, Examples
 from harness_telemetry.journal import Journal, RunFilter, RunRow, canaries, tallies
 from harness_telemetry.journal.tallies import Cause, Outcomes
 from harness_telemetry.vocabulary import Blame
@@ -79,7 +79,7 @@ class Failures:
     cause: Cause
     runs: int
     latest: RunRow
-    overturned: Explanation | None = None  # of the latest
+    example: Example | None = None
 
 
 @dataclass
@@ -124,7 +124,7 @@ def add_changes(journal: Journal, span: Span, agents: Sequence[AgentSummary]) ->
         agent.changes, agent.has_more_changes = sorted(changes, key=lambda each: each.at), len(switches) > MOST_CHANGES
 
 
-def add_failures(journal: Journal, span: Span, agents: Sequence[AgentSummary]) -> None:
+def add_failures(journal: Journal, span: Span, agents: Sequence[AgentSummary], examples: Examples) -> None:
     """Of an agent with very many, the latest."""
     compared = 0
     for agent in agents:
@@ -144,10 +144,10 @@ def add_failures(journal: Journal, span: Span, agents: Sequence[AgentSummary]) -
                 continue
             # Alone, a run cannot show that a tool's result changed. Comparing it is slow, so it takes a surge.
             is_in_doubt = cause.blame in (Blame.MODEL, Blame.UNKNOWN) and len(run_ids) >= FEWEST_IN_A_SURGE
-            overturned = None
+            example = None
             if is_in_doubt and compared < MOST_COMPARED and _is_late(agent, span, middle.started):
-                compared, overturned = compared + 1, ExplainedRun(journal, latest).overturned
-            agent.failures.append(Failures(cause, len(run_ids), latest, overturned))
+                compared, example = compared + 1, examples.of(journal, (agent.name, cause), latest, run_ids)
+            agent.failures.append(Failures(cause, len(run_ids), latest, example))
 
 
 def _is_late(agent: AgentSummary, span: Span, moment: int) -> bool:

@@ -11,9 +11,8 @@ from harness.analysis.stored_run import StoredRun
 from harness.state.progress import canonical
 from harness_telemetry.events import HandedOff, ModelCalled, Started, ToolCalled
 from harness_telemetry.journal import RunRow
-from harness_telemetry.journal.peers import runs_after, runs_before, scored_wrong
+from harness_telemetry.journal.peers import runs_after, runs_before
 from harness_telemetry.messages import Call
-from harness_telemetry.vocabulary import Outcome
 
 LOOKED_BACK = 10_000  # runs
 SAMPLE = 250
@@ -95,19 +94,12 @@ class Peers:
 
 def _sample(run: StoredRun) -> list[RunRow]:
     """Those of the same task first. Later runs stand in only where there is no good one before."""
-    rows, is_bad = _judged(run, runs_before(run.journal, run.row, LOOKED_BACK))
-    onset = _incident_length(is_bad)
-    good = [row for row, bad in zip(rows[onset:], is_bad[onset:], strict=True) if not bad]
-    if not good:
-        rows, is_bad = _judged(run, runs_after(run.journal, run.row, SAMPLE))
-        good = [row for row, bad in zip(rows, is_bad, strict=True) if not bad]
-    same = [row for row in good if row.task == run.row.task][:OF_THE_SAME_TASK]
-    return list({row.run_id: row for row in same + good[:SAMPLE]}.values())[:SAMPLE]
-
-
-def _judged(run: StoredRun, rows: list[RunRow]) -> tuple[list[RunRow], list[bool]]:
-    wrong = scored_wrong(run.journal, [row.run_id for row in rows])
-    return rows, [row.outcome != Outcome.SUCCESS or row.run_id in wrong for row in rows]
+    before = runs_before(run.journal, run.row, LOOKED_BACK)
+    onset = _incident_length([not each.is_good for each in before])
+    good = [each for each in before[onset:] if each.is_good]
+    good = good or [each for each in runs_after(run.journal, run.row, SAMPLE) if each.is_good]
+    same = [each for each in good if each.has_same_task][:OF_THE_SAME_TASK]
+    return run.journal.get_all(list(dict.fromkeys(each.run_id for each in same + good[:SAMPLE]))[:SAMPLE])
 
 
 def _incident_length(is_bad: Sequence[bool]) -> int:

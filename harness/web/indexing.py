@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from harness_telemetry.journal import Journal, JournalError
-from harness_telemetry.journal.tallies import index_scores
+from harness_telemetry.journal.tallies import add_indexes
 from harness_telemetry.journal.words import index_some
 
 IDLE_SECONDS = 5
@@ -25,13 +25,13 @@ def indexing(journal: Journal) -> Iterator[None]:
 
 
 def _keep_up(journal: Journal, stop: threading.Event) -> None:
-    has_scores, pause = False, 0.0
+    has_indexes, pause = False, 0.0
     while not (journal.database.is_read_only or stop.wait(pause)):
         pause = IDLE_SECONDS
         # Pages are right without an index, and a search reports a journal that fails.
         with suppress(JournalError):
-            if not has_scores:
-                index_scores(journal)
-                has_scores = True
+            if not has_indexes:
+                add_indexes(journal)
+                has_indexes = True
             if index_some(journal.database):
                 pause = PAUSE_SECONDS

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from harness.analysis.examples import Examples
 from harness.analysis.explain import ExplainedRun
 from harness.web import detail
 from harness.web.rendering import render
@@ -29,6 +30,7 @@ class Site:
     allows_writes: bool = False
     connect_queue: ConnectQueue | None = None  # for a paused run that came from a queue
     form_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    examples: Examples = field(default_factory=Examples)
 
     def stored(self, name: str) -> ExplainedRun:
         return ExplainedRun(self.journal, self.row(name))

@@ -7,6 +7,8 @@ from viewed import change, run
 
 from harness import Agent, score, tool
 from harness.testing import Fault, ScriptedModel, call
+from harness_telemetry.journal.forget import forget
+from support.telemetry import the_journal
 
 HOUR = 3600 * 10**9
 LONG_NAME = "a" * 95
@@ -81,14 +83,20 @@ def test_the_overview_marks_a_change_and_agrees_with_why_about_a_renamed_field(p
         instructions = "Help." if number < 10 else "Help. Be polite."
         checks = [lambda answer: "shipped" in answer]
         agent = Agent(ScriptedModel(script), instructions=instructions, tools=[order], checks=checks, variant="bare")
-        agent.run_sync("Where is it?", run_id=f"r{number}"), begin(f"r{number}", 23 - number * 0.75)
+        agent.run_sync("Where is it?", run_id=f"r{number}", user="early" if number < 24 else "late")
+        begin(f"r{number}", 23 - number * 0.75)
     page.goto("/")
 
     assert page.locator(".marks li").count() == 1 and "Be polite" in page.inner_text(".marks")
     assert re.search(r"blame: tool.*`state` is new", page.inner_text(".causes .overturned"))
-    follow(page, "the latest")
+    follow(page, "one of them")
     assert re.search(r"blame: tool\s.*`state` is new", page.inner_text("h1"))
     assert "execute_tool order" in page.inner_text("tr.evidence")
+
+    # The comparison is kept for a while, but not past the erasure of the runs that it quotes.
+    forget(the_journal(), "user_id", "early")
+    page.goto("/")
+    assert "`state` is new" not in page.inner_text("main")
 
 
 def test_an_overview_of_a_quiet_day_shows_the_last_one_with_runs(page):

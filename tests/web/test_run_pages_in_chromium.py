@@ -176,12 +176,8 @@ def test_a_run_leads_to_its_review_and_conversation_and_shows_decisions_and_scor
         assert reviews() == ["Mark it right or wrong"]
     page.reload()
     assert page.locator(".run-score").all_inner_texts() == [f"fail {MARKUP} {SPELLED}"]
-<<<<<<< HEAD
     chat = "/conversation?name=ann%40shop%3A1&to=held#turn-held"
     assert page.get_by_role("link", name="ann@shop:1").get_attribute("href") == chat
-=======
-    assert page.get_by_role("link", name="ann@shop:1").get_attribute("href") == "/conversation?name=ann%40shop%3A1"
->>>>>>> a99197d (Give the viewer the verdict that why gives, and test the overview and search)
     assert page.locator(".waiting").count() == 0
 
 

@@ -53,7 +53,7 @@ def overview(site: Site, request: Request) -> Response:
         return page(400, problem=str(error))
     agents = page_of(summaries(journal, span, matching.agent), AGENTS_PER_PAGE, query)
     add_changes(journal, span, agents.items)
-    add_failures(journal, span, agents.items)
+    add_failures(journal, span, agents.items, site.examples)
     newest = journal.runs(RunFilter(matching.agent), listing.RUNS_PER_PAGE)
     values = {"span": span, "is_earlier": is_earlier, "agents": agents, "newest": with_causes(journal, newest)}
     return page(200, problem="", links=Links(span), timeline=timeline, absent=listing.NONE, **values)

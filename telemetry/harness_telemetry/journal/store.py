@@ -69,6 +69,12 @@ class Journal:
     def get(self, run_id: str) -> RunRow | None:
         return next(iter(self.select("run_id = ?", run_id)), None)
 
+    def get_all(self, run_ids: Sequence[str]) -> list[RunRow]:
+        """In the order given, without those that are gone."""
+        rows = self.select(f"run_id IN ({places(run_ids)})", *run_ids) if run_ids else []
+        found = {row.run_id: row for row in rows}
+        return [found[each] for each in run_ids if each in found]
+
     def find(self, name: str) -> RunRow:
         """A run by its id, by the start of its id, or `last`."""
         if run := self.get(name):

@@ -4,8 +4,12 @@ from dataclasses import replace
 from itertools import starmap
 from typing import NamedTuple
 
-from harness_telemetry.journal.filters import IS_SCORE, LATEST_SCORES, RULE, TOOL, RunFilter
+from harness_telemetry.journal.filters import IS_SCORE, LATEST_SCORES, RATED, RULE, TOOL, RunFilter
 from harness_telemetry.journal.store import Journal
+
+MINUTE = 60 * 10**9
+# Sorting the runs is most of a count's cost, so an index keeps them in this order.
+_BY_MINUTE = f"(started / {MINUTE}), agent, variant, fingerprint"
 
 
 class Outcomes(NamedTuple):
@@ -37,13 +41,20 @@ class Cause(NamedTuple):
 
 
 def outcomes(journal: Journal, matching: RunFilter, start: int, length: int) -> list[Outcomes]:
-    """Of the runs that count in a success rate. Stretches of this length are numbered from `start`."""
-    where, values = replace(matching, outcome="rated").as_sql()
+    """Of the runs that count in a success rate. Stretches, of whole minutes, are numbered from `start`."""
+    where, values = replace(matching, outcome="rated", since=None, until=None).as_sql()
+    since, until = matching.since or 0, matching.until or 2**62
+    # Adding 0 keeps the database from choosing the index of times.
     sql = f"""
-    SELECT agent, variant, fingerprint, (started - ?) / ?,
-    count(*), count(*) FILTER (WHERE outcome = 'success'), min(started), max(started)
-    FROM runs WHERE {where} GROUP BY 4, 1, 2, 3"""
-    return list(starmap(Outcomes, journal.database.query(sql, [start, length, *values])))
+    SELECT agent, variant, fingerprint, (earliest - ?) / ?,
+    CAST(sum(total) AS BIGINT), CAST(sum(successes) AS BIGINT), min(earliest), max(latest) FROM (
+        SELECT agent, variant, fingerprint, min(started) AS earliest, max(started) AS latest,
+        count(*) AS total, count(*) FILTER (WHERE outcome = 'success') AS successes
+        FROM runs WHERE {where} AND started / {MINUTE} BETWEEN ? AND ? AND started + 0 BETWEEN ? AND ?
+        GROUP BY {_BY_MINUTE}
+    ) minutes GROUP BY 4, 1, 2, 3"""
+    values = [start, length, *values, since // MINUTE, until // MINUTE, since, until - 1]
+    return list(starmap(Outcomes, journal.database.query(sql, values)))
 
 
 def scores(journal: Journal, matching: RunFilter, start: int, length: int) -> list[Scores]:
@@ -62,9 +73,11 @@ def causes(journal: Journal, matching: RunFilter) -> dict[str, Cause]:
     return {run_id: Cause(*cause) for run_id, *cause in journal.database.query(sql, values)}
 
 
-def index_scores(journal: Journal) -> None:
-    """Spares each count of scores a pass over all events. It holds no content."""
+def add_indexes(journal: Journal) -> None:
+    """They make these counts quick, and hold no content."""
     # PostgreSQL would refuse an event whose facts are too long for an index.
     columns = "run_id, seq, kind, facts" if journal.database.dialect == "sqlite" else "run_id, seq"
     with journal.database.transaction() as transaction:
         transaction.execute(f"CREATE INDEX IF NOT EXISTS scores ON events ({columns}) WHERE {IS_SCORE}")
+        columns = f"{_BY_MINUTE}, outcome, started, origin"
+        transaction.execute(f"CREATE INDEX IF NOT EXISTS runs_by_minute ON runs ({columns}) WHERE {RATED}")
