@@ -10,7 +10,8 @@ from harness.analysis.stored_run import StoredRun
 from harness.errors import UsageError
 from harness_telemetry.events import Event
 from harness_telemetry.journal import OFF, Journal, connect, locate
-from harness_telemetry.journal.words import MOST_WORDS, words_in
+from harness_telemetry.journal.terms import PAIR, words_in
+from harness_telemetry.journal.words import MOST_WORDS
 from harness_telemetry.redaction import clean
 
 _UNITS = {"s sec second": 1, "m min minute": 60, "h hr hour": 3600, "d day": 86_400, "w wk week": 604_800}
@@ -41,7 +42,7 @@ def parse_time(flag: str, value: str | None) -> int | None:
 
 def words_to_find(text: str | None) -> set[str]:
     words = words_in(text or "")
-    if len(words) > MOST_WORDS or ((text or "").strip() and not words):
+    if sum(PAIR not in each for each in words) > MOST_WORDS or ((text or "").strip() and not words):
         raise UsageError(f"A search takes from 1 to {MOST_WORDS} words, of letters or digits.")
     return words
 

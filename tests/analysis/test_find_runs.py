@@ -96,3 +96,20 @@ async def test_a_run_that_an_earlier_release_forgot_is_not_found_by_its_words():
     with the_journal().database.transaction() as transaction:
         transaction.execute("UPDATE runs SET forgotten = 1")
     assert list(find_runs(text="xylophone")) == []
+
+
+async def test_a_search_keeps_numbers_and_unspaced_words_whole_and_reads_through_json(each_database):
+    cases = {  # a search: a text that has it, and one that only has its parts
+        "12.50": ("It costs $12.50.", "50 for 12"),
+        "2024-03-05": ("on 2024-03-05", "on 2024-05-03"),
+        "bob@example.com": ("bob@example.com", "bob@other.com, ann@example.com"),
+        "東京": ("東京の天気", "京都の東"),
+        "किताब": ("मेरी किताब", "कुत्ता बात"),
+        "ข้าว": ("ฉันชอบกินข้าวผัด", "ขาว น้ำ"),
+        "서울": ("서울에서", "울산 서점"),
+        "istanbul カタカナ": ("İstanbul ｶﾀｶﾅ", "İstanbul ナカタ"),
+        "kumquat café": (json.dumps("one\nkumquat, one café"), "nkumquat caf"),
+    }
+    ids = {text: (await echo().run(text)).run_id for both in cases.values() for text in both}
+    found = {query: [each.run_id for each in find_runs(text=query)] for query in cases}
+    assert found == {query: [ids[text]] for query, (text, _) in cases.items()}

@@ -4,21 +4,18 @@ A search brings the index up to date, and so does the viewer while it runs, so t
 erasing or pruning a run takes its words too.
 """
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from harness_telemetry.events import Ended, Event, ModelCalled, Started, ToolCalled
 from harness_telemetry.journal.database import Database, Transaction
 from harness_telemetry.journal.rows import decode_event, places
+from harness_telemetry.journal.terms import readings, words_in
 
-LONGEST_TEXT = 50_000  # characters of each task, reply and result
 MOST_WORDS = 32  # in a search
 COMMON = 5000  # with this many matches, it is quicker to go through the runs in order than to sort the matches
 BATCH = 200  # runs to a transaction, so that live runs are not kept waiting
 
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{1,64}")
 _CREATE = {
     "sqlite": [
         "CREATE VIRTUAL TABLE words USING fts5(terms, run_id UNINDEXED, tokenize = ascii, detail = none)",
@@ -40,14 +37,10 @@ _ENDED_SINCE = (
 KINDS = (Started.KIND, ModelCalled.KIND, ToolCalled.KIND, Ended.KIND)
 
 
-def words_in(text: str) -> set[str]:
-    return set(_WORD.findall(unicodedata.normalize("NFC", text[:LONGEST_TEXT].casefold())))
-
-
 def words_of(events: Sequence[Event]) -> set[str]:
     texts = [each.output or "" for each in events if isinstance(each, Ended)]
     texts += [message.text for each in events if each.KIND in KINDS for message in each.messages]
-    return set().union(*map(words_in, texts))
+    return set().union(*(words_in(reading) for text in set(texts) for reading in readings(text)))
 
 
 def matching(database: Database, words: set[str]) -> tuple[str, Any]:
