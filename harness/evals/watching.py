@@ -78,6 +78,8 @@ def _compare(old: Comparison, trials: Sequence[Trial], shares: Shares, compariso
         size = points(max(abs(old.difference), SMALLEST_OF_INTEREST)).lstrip("+")
         words = f"{name} against {baseline} is inconclusive: {figures}."
         words += f" About {needed:,} runs of each would settle a difference of {size} points."
+    if 0 < len(drawn) < len(pair):  # else the difference would seem to contradict the two rates
+        words += f" That counts only the {len(drawn):,} of their {len(pair):,} runs that could have gone to either."
     return LiveComparison(
         name, baseline, value, (low, high), p_value, verdict, old.tasks, needed, words, history=history
     )

@@ -52,6 +52,15 @@ async def test_recorded_traffic_is_compared_by_outcome_or_by_score(serve, agent_
     assert "other has no finished" in harness(*compare, "--variant", "other").complaint
 
 
+async def test_a_verdict_says_when_it_leaves_out_the_runs_from_before_the_split(serve, agent_on):
+    for variant, runs in (("default", 5), ({"default": 1, "bare": 1}, 12)):
+        agent = agent_on(serve("Done."), variant=variant)
+        for number in range(runs):
+            await agent.run("Hello.", conversation=f"c{runs}-{number}")
+    (comparison,) = harness("compare", "--since", "1h", "--json").json["comparisons"]
+    assert "only the 12 of their 17 runs" in comparison["words"]
+
+
 async def test_a_score_is_a_check_in_the_runs_trace_and_changes_no_outcome(serve, agent_on, observed):
     result = await agent_on(serve("Done.")).run("Hello.")
     where = {"tracer_provider": observed.tracer_provider, "registry": observed.registry}
