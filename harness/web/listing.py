@@ -7,14 +7,16 @@ from starlette.datastructures import QueryParams
 
 from harness.analysis.find import parse_time, words_to_find
 from harness.errors import UsageError
+from harness.runtime.job import LONGEST_LABEL
 from harness.web.paging import Page, page_number
 from harness_telemetry.journal import Journal, RunFilter, RunRow
 from harness_telemetry.journal.filters import OUTCOME_GROUPS, SCORED
 from harness_telemetry.journal.search import by_id, count_matches, search
+from harness_telemetry.redaction import identifier
 from harness_telemetry.vocabulary import Blame, Outcome, Reason
 
 RUNS_PER_PAGE = 50
-LONGEST_FILTER = 1000
+LONGEST_FILTER = LONGEST_LABEL
 MOST_MATCHES = 5000  # of a search, that are counted and paged through
 NONE = "(none)"  # as a rule or a tool, since an empty filter is no filter
 
@@ -42,12 +44,18 @@ class Listing:
     named: list[RunRow] = field(default_factory=list)  # by their id, or their trace's
 
 
-def typed(query: QueryParams) -> dict[str, str]:
-    return {name: value for name in FILTERS if (value := query.get(name, "").strip())}
+def typed(journal: Journal, query: QueryParams) -> dict[str, str]:
+    """Spaces around a value are a slip, unless a run's user or tag was recorded with them."""
+    given = {name: value for name in FILTERS if (value := query.get(name, "").strip())}
+    user, tag = query.get("user", ""), query.get("tag", "")
+    for name, value, matching in (("user", user, RunFilter(user_id=user)), ("tag", tag, RunFilter(tags=(tag,)))):
+        if value != value.strip() and "\0" not in value and journal.runs(matching, 1):
+            given[name] = value
+    return given
 
 
-def asked(query: QueryParams) -> Asked:
-    given = typed(query)
+def asked(journal: Journal, query: QueryParams) -> Asked:
+    given = typed(journal, query)
     for name, value in given.items():
         if len(value) > LONGEST_FILTER or "\0" in value:
             raise UsageError(f"The filter {name} takes up to {LONGEST_FILTER:,} characters, and no NUL.")
@@ -58,8 +66,8 @@ def asked(query: QueryParams) -> Asked:
     same = {name: given.get(name) for name in (*CHOICES, "agent", "variant", "origin", "conversation", "score")}
     matching = RunFilter(
         **same,
-        user_id=given.get("user"),
-        tags=(given["tag"],) if "tag" in given else (),
+        user_id=identifier(given["user"]) if "user" in given else None,
+        tags=(identifier(given["tag"]),) if "tag" in given else (),
         rule="" if given.get("rule") == NONE else given.get("rule"),
         tool="" if given.get("tool") == NONE else given.get("tool"),
         since=parse_time("The filter since", given.get("since")),

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
+from harness.analysis.changes.setups import knob_as_text
 from harness.analysis.stored_run import StoredRun
 from harness.state import State
 from harness.state.progress import canonical
@@ -232,7 +233,7 @@ def _setup(stored: StoredRun, state: State | None) -> dict[str, str]:
     shown = ("name", "model", "tools", INSTRUCTIONS_DIGEST)  # above, as the run really had them
     policy = {"temperature": "the agent's", "base_url": "the agent's"}
     policy |= {name: value for name, value in (start.policy or {}).items() if name not in shown}
-    return found | {name: "none" if value is None else str(value) for name, value in policy.items()}
+    return found | {name: "none" if value is None else knob_as_text(value) for name, value in policy.items()}
 
 
 def _moves(stored: StoredRun, edited: set[int]) -> list[Move]:

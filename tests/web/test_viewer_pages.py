@@ -10,7 +10,7 @@ from viewed import JAEGER, change, read_pages, run, viewer
 
 from harness import Agent, File, tool
 from harness.testing import Fault, ScriptedModel, call
-from harness_telemetry.events import EVENTS, Event
+from harness_telemetry.events import EVENTS, Checked, Event
 from harness_telemetry.journal import RunRow
 from harness_telemetry.journal.rows import encode_event, insert_events
 from harness_telemetry.journal.takeover import reserve
@@ -219,3 +219,28 @@ def test_an_image_is_shown_until_it_is_forgotten():
         assert (image.content, image.headers["content-type"]) == (Path("dot.png").read_bytes(), "image/png")
         assert "<script>" not in page and harness("forget", "seen").status == 0
         assert client.get(address).status_code == 404
+
+
+@pytest.mark.parametrize("label", [" ann ", "a" * 3000], ids=["padded", "long"])
+def test_a_runs_user_and_tag_lead_to_it_however_they_are_written(get, label):
+    run("mine", "Done.", user=label, tags=[label]), run("other", "Done.", user="ann", tags=["ann"])
+    links = re.findall(r'href="(/runs\?(?:user|tag)=.*?)"', get("/runs/mine"))
+    assert [listed(get(each)) for each in links] == [["mine"], ["mine"]]
+    assert listed(get("/runs?user=ann+")) == ["other"]
+
+
+def test_a_stored_score_without_a_name_leads_to_its_own_runs(get):
+    run("nameless", "Done."), append("nameless", Checked(source="score", status="pass"))
+    run("named", "Done."), append("named", Checked(source="score", check="thumbs", status="pass"))
+    links = re.findall(r'href="([^"]*)">1 passed', get("/"))
+    assert [listed(get(each)) for each in links] == [["nameless"], ["named"]]
+
+
+def test_a_limit_of_900_is_no_other_setup_than_one_of_900_point_0(get):
+    run("default", "Done."), run("spelled", "Done.", policy={"deadline_seconds": 900.0})
+    assert "Their setups are the same" in get("/compare?run=default&run=spelled")
+
+
+def test_an_excerpt_marks_the_number_that_was_asked_for_and_not_a_part_of_it(get):
+    run("priced", call("lookup", key="50 cups at 12.50"), "Done.")
+    assert "<mark>12.50</mark>" in get("/runs?q=12.50")

@@ -196,13 +196,13 @@ def _describe_answerer(old: Setup, new: Setup) -> Suspect:
 def _variant(run: Sampled) -> Setup | None:
     if not (run.start and run.start.policy):
         return None
-    setup = {name: _as_text(value) for name, value in run.start.policy.items()} | {"name": run.row.variant}
+    setup = {name: knob_as_text(value) for name, value in run.start.policy.items()} | {"name": run.row.variant}
     if digest := setup.pop(INSTRUCTIONS_DIGEST, None):
         setup["instructions"] = f"version {digest}"
     return setup
 
 
-def _as_text(value: Any) -> str:
+def knob_as_text(value: Any) -> str:
     """A default of 900 is recorded as 900.0 once its variant has been copied, which is no change."""
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 

@@ -44,10 +44,11 @@ def home(site: Site, request: Request) -> Response:
 
 def overview(site: Site, request: Request) -> Response:
     query, journal = request.query_params, site.journal
-    given = {name: value for name, value in listing.typed(query).items() if name in ("agent", "since", "until")}
+    typed = listing.typed(journal, query)
+    given = {name: value for name, value in typed.items() if name in ("agent", "since", "until")}
     page = partial(site.page, "overview.html", given=given, periods=PERIODS)
     try:
-        matching = listing.asked(query).matching
+        matching = listing.asked(journal, query).matching
         span, is_earlier = _span(journal, matching)
     except UsageError as error:
         return page(400, problem=str(error))

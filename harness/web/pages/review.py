@@ -43,7 +43,7 @@ def routes(site: Site) -> list[Route]:
 def review(site: Site, request: Request, status: int = 200, problem: str = "", typed: str = "") -> Response:
     """`marked` is the run that was just marked. Without `run`, the page shows the one after it, or else the first."""
     query = request.query_params
-    asked = listing.asked(query)
+    asked = listing.asked(site.journal, query)
     marked = site.stored(query["marked"]) if query.get("marked") else None
     past = marked.row if marked else None
     row = site.row(query["run"]) if query.get("run") else stepping.first(site.journal, asked, past)
@@ -83,7 +83,7 @@ def _answer(site: Site, request: Request, form: Form) -> Response:
 def _record(site: Site, request: Request, form: Form) -> str:
     """Returns where to go next."""
     require_token(form, site.form_token)
-    asked, stored = listing.asked(request.query_params), site.stored(request.query_params.get("run", ""))
+    asked, stored = listing.asked(site.journal, request.query_params), site.stored(request.query_params.get("run", ""))
     row, verdict, comment = stored.row, form.get("verdict"), form.get("comment", "").strip()
     if form.get("edition") != reviewing.edition(row):
         raise HTTPException(409, "Nothing was recorded: the run has gone on since you opened it. Here it is as of now.")

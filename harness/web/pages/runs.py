@@ -17,12 +17,12 @@ from harness_telemetry.journal import Journal, RunRow
 def runs(site: Site, request: Request) -> Response:
     query, journal = request.query_params, site.journal
     picked = site.row(query["with"]) if query.get("with") else None
-    filters = listing.typed(query)
+    filters = listing.typed(journal, query)
     page = partial(
         site.page, "runs.html", names=listing.FILTERS, choices=listing.CHOICES, filters=filters, picked=picked
     )
     try:
-        asked = listing.asked(query)
+        asked = listing.asked(journal, query)
         found = listing.listed(journal, asked, query)
     except UsageError as error:
         return page(400, problem=str(error))

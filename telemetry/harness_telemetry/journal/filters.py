@@ -8,7 +8,8 @@ FAILED = "outcome IN ('partial', 'failure')"
 
 # The index of scores serves only a query that repeats these words.
 IS_SCORE = """kind = 'check' AND facts LIKE '%"source":"score"%'"""
-SCORE_NAME, SCORE_STATUS = "coalesce(json_extract(facts, '$.check'), '')", "json_extract(facts, '$.status')"
+SCORE_NAME = "coalesce(json_extract(facts, '$.check'), 'score')"  # a stored one may have none, which no filter can name
+SCORE_STATUS = "json_extract(facts, '$.status')"
 # Under each name, a run's latest score counts. A judge's error is no score.
 LATEST_SCORES = f"""
 SELECT run_id AS scored, name, status FROM (
