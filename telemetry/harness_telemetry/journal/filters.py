@@ -9,15 +9,16 @@ FAILED = "outcome IN ('partial', 'failure')"
 # The index of scores serves only a query that repeats these words.
 IS_SCORE = """kind = 'check' AND facts LIKE '%"source":"score"%'"""
 SCORE_NAME = "coalesce(json_extract(facts, '$.check'), 'score')"  # a stored one may have none, which no filter can name
-SCORE_STATUS = "json_extract(facts, '$.status')"
+# Quicker than parsing the facts, and as sure: a quote inside a value is escaped.
+_PASSES, _FAILS = (f"""facts LIKE '%"status":"{each}"%'""" for each in ("pass", "fail"))
 # Under each name, a run's latest score counts. A judge's error is no score.
 LATEST_SCORES = f"""
 SELECT run_id AS scored, name, status FROM (
-    SELECT run_id, {SCORE_NAME} AS name, {SCORE_STATUS} AS status, seq
-    FROM events WHERE {IS_SCORE}
-) given WHERE status IN ('pass', 'fail') AND NOT EXISTS (
+    SELECT run_id, {SCORE_NAME} AS name, CASE WHEN {_PASSES} THEN 'pass' ELSE 'fail' END AS status, seq
+    FROM events WHERE {IS_SCORE} AND ({_PASSES} OR {_FAILS})
+) given WHERE NOT EXISTS (
     SELECT 1 FROM events WHERE {IS_SCORE} AND run_id = given.run_id AND seq > given.seq
-    AND {SCORE_NAME} = given.name AND {SCORE_STATUS} IN ('pass', 'fail')
+    AND {SCORE_NAME} = given.name AND ({_PASSES} OR {_FAILS})
 )"""
 
 _VERDICT = """
