@@ -1,4 +1,4 @@
-"""How often the canary's test errs, and how soon it finds a bad variant: the tables of docs/canary.md. All simulated.
+"""How often the canary's test errs, and how soon it finds a bad variant, for docs/statistics.md. All simulated.
 
 python benchmarks/canary.py [TRIALS]
 """

@@ -14,9 +14,9 @@ from harness.evals.faults import read_faults
 from harness.evals.suite import read_suite
 from support.shared import ROOT
 
-PAGES = {path.stem: path for path in sorted((ROOT / "docs").glob("*.md"))}
+PAGES = {path.stem: path for path in sorted((ROOT / "docs").rglob("*.md"))}
 WITH_README = PAGES | {"README": ROOT / "README.md"}
-FRAGMENTS = {"dashboards", "shipping"}  # a list's entry, which is no program; a page that has a test of its own
+FRAGMENTS = {"stack", "ship"}  # a list's entry, which is no program; a page that has a test of its own
 
 
 def blocks(page, language):
@@ -37,9 +37,9 @@ def test_the_files_load():
         return Path(name)
 
     assert Variant.load(saved("mine.toml", "variants", "toml")).stuck == "cycles"
-    assert read_faults(saved("faults.toml", "comparing", "toml")).fault[0].tool == "part"
-    assert read_suite(saved("suite.csv", "suites", "csv")).cases[0].task == "Who carries order 1042?"
-    saved("harness.toml", "command-line", "toml")
+    assert read_faults(saved("faults.toml", "compare", "toml")).fault[0].tool == "part"
+    assert read_suite(saved("suite.csv", "grading", "csv")).cases[0].task == "Who carries order 1042?"
+    saved("harness.toml", "settings", "toml")
     assert Settings.load().tools == ("tools.py",)
 
 

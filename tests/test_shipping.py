@@ -1,4 +1,4 @@
-"""docs/shipping.md, step by step. Only the model's address is changed."""
+"""docs/ship.md, step by step. Only the model's address is changed."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from support.cli import harness
 from support.shared import ROOT
 
-PAGE = (ROOT / "docs/shipping.md").read_text("utf-8")
+PAGE = (ROOT / "docs/ship.md").read_text("utf-8")
 
 
 def blocks(language):

@@ -1,4 +1,4 @@
-"""A few safe tools. docs/builtin-tools.md gives their limits."""
+"""A few safe tools. docs/tools.md gives their limits."""
 
 from harness.tools.builtin.arithmetic import calculator
 from harness.tools.builtin.reading import files
