@@ -97,7 +97,7 @@ def script(prompt):
     if task.startswith("Where"):
         return track(number, results)
     if "cost" in task:
-        return quote(product, number, results)
+        return quote(product, number, results, prompt.messages[0].text)
     if "in stock" in task:
         if not results:
             return call("stock", product=product)
@@ -118,13 +118,15 @@ def track(number, results):
     return f"Order {number} is {found[1]}." if found else f"I found order {number}, but it has no status."
 
 
-def quote(product, quantity, results):
+def quote(product, quantity, results, instructions):
+    """The only part of the script that reads the prompt. It knows the sentences of `exact.toml` and `rounded.toml`."""
     if not results:
         return call("price", product=f"{product}s" if world.dice.random() < 0.1 else product, quantity=quantity)
     if not results[-1].endswith("EUR"):
         return call("price", product=product, quantity=quantity)
-    slip = 10 if world.dice.random() < 0.2 else 0
-    return f"They cost {Decimal(results[-1].split()[0]) + slip} EUR."
+    slip = 10 if world.dice.random() < 0.2 and "Copy prices exactly" not in instructions else 0
+    total = Decimal(results[-1].split()[0]) + slip
+    return f"They cost {round(total) if 'Round prices' in instructions else total} EUR."
 
 
 agent = Agent(
