@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,13 +16,19 @@ from harness_telemetry.redaction import sentence
 LARGEST_FILE = 20_000_000  # bytes
 MOST_FILES = 100  # in one task or result
 LARGEST_TOTAL = 50_000_000
+MOST_PIXELS = 180_000_000  # a small file can unpack to more than any reader can hold
 
 # Providers scale a large image down, and read a page as text and as a picture.
 PIXELS_A_TOKEN, FEWEST_TOKENS, MOST_TOKENS = 750, 85, 1600
 PAGE_TOKENS = 2000
 
 PDF = "application/pdf"
-IMAGES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "GIF": "image/gif", "WEBP": "image/webp"}
+IMAGES = {
+    rb"\x89PNG\r\n\x1a\n....IHDR": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8[79]a": "image/gif",
+    rb"RIFF....WEBP": "image/webp",
+}
 _BEGINNINGS = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
 
 
@@ -92,13 +99,14 @@ def _examine(data: bytes, name: str) -> tuple[str, int]:
             return PDF, PAGE_TOKENS * max(len(PdfReader(io.BytesIO(data)).pages), 1)
         except Exception as error:  # pypdf raises many kinds on a damaged file
             raise UsageError(f"{name} is a damaged or encrypted PDF: {error}.") from None
-    from PIL import Image
+    import imagesize
 
-    try:
-        with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP")) as image:
-            tokens = image.width * image.height // PIXELS_A_TOKEN
-            return IMAGES[str(image.format)], min(max(tokens, FEWEST_TOKENS), MOST_TOKENS)
-    except Image.DecompressionBombError:
-        raise UsageError(f"{name} has too many pixels.") from None
-    except (OSError, ValueError):
-        raise UsageError(f"{name} is no PNG, JPEG, GIF, WebP or PDF. Put text in the task itself.") from None
+    media_type = next((kind for beginning, kind in IMAGES.items() if re.match(beginning, data, re.DOTALL)), None)
+    if not media_type:
+        raise UsageError(f"{name} is no PNG, JPEG, GIF, WebP or PDF. Put text in the task itself.")
+    width, height = imagesize.get(io.BytesIO(data), exif_rotation=False)
+    if width <= 0 or height <= 0:
+        raise UsageError(f"{name} is a damaged image: its size cannot be read.")
+    if width * height > MOST_PIXELS:
+        raise UsageError(f"{name} has too many pixels.")
+    return media_type, min(max(width * height // PIXELS_A_TOKEN, FEWEST_TOKENS), MOST_TOKENS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.analysis.fork import Point
 from harness.analysis.suspects import Remedy
+from harness.statistics.distributions import fisher_p_value
 from harness_telemetry.events import ModelCalled
 
 LEVEL = 0.05
@@ -53,7 +54,5 @@ class Trial:
 
     def p_value(self, among: int) -> float:
         """Fisher's exact test that the change helps, times the number of changes that might have (Bonferroni)."""
-        from scipy.stats import fisher_exact
-
-        table = [[each.successes, each.runs - each.successes] for each in (self.changed, self.control)]
-        return min(among * float(fisher_exact(table, alternative="greater").pvalue), 1)
+        changed, control = ((each.successes, each.runs - each.successes) for each in (self.changed, self.control))
+        return min(among * fisher_p_value(changed, control, one_sided=True), 1)

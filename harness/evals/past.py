@@ -56,9 +56,11 @@ def keep(journal: Journal, report: Report, trials: Sequence[Trial], sent: set[st
         flipped=[],
         tasks=[],
     )
-    key = hashlib.sha256(_encode([runs, flipped, kept.comparisons, kept.gate])).hexdigest()[:12]
+    key = hashlib.sha256(msgspec.json.encode([runs, flipped, kept.comparisons, kept.gate])).hexdigest()[:12]
     findings = _Findings(kept, sorted({each.run.agent for each in trials}), len(flipped))
-    comparisons.save(journal, key, _encode(findings), _encode(Detail(runs, flipped, sorted(sent))))
+    comparisons.save(
+        journal, key, msgspec.json.encode(findings), msgspec.json.encode(Detail(runs, flipped, sorted(sent)))
+    )
     return key
 
 
@@ -86,10 +88,6 @@ def _without_cause(finding: Finding) -> Finding:
     """The words of a condition that could not run may quote a run."""
     words = f"The gate cannot say whether {finding.name}: some runs had no grade, or nothing to be compared with."
     return replace(finding, words=words) if finding.verdict == COULD_NOT_RUN else finding
-
-
-def _encode(value: object) -> bytes:
-    return msgspec.json.encode(value, enc_hook=lambda number: number.item())  # NumPy's
 
 
 def _decode(stored: bytes, kind: type[Stored]) -> Stored:

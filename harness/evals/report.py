@@ -4,9 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from statistics import fmean
-
-import numpy as np
+from statistics import fmean, quantiles
 
 from harness.evals.trials import Trial
 from harness.statistics import differences
@@ -174,6 +172,11 @@ def _mean(figures: Iterable[float]) -> float:
     return fmean(list(figures) or [0])
 
 
+def _median_and_p95(figures: list[float]) -> tuple[float, float]:
+    cuts = quantiles(figures, n=20, method="inclusive") if len(figures) > 1 else figures * 19
+    return cuts[9], cuts[18]
+
+
 def _fingerprints(trials: list[Trial]) -> list[str]:
     """One that only begins another is no change: an older release hashed the variant alone, and some runs have none."""
     found = sorted({each.run.fingerprint for each in trials} - {""})
@@ -186,7 +189,7 @@ def _summary(name: str, trials: list[Trial], repeats: int, errors: int, refused:
     read = sum(each.input_tokens for each in trials if each.cached_tokens is not None)
     costs = [each.run.cost for each in trials if each.run.tokens or each.run.cost]
     is_priced = costs and None not in costs
-    median, p95 = np.percentile([each.seconds for each in trials] or [0], [50, 95])
+    median, p95 = _median_and_p95([each.seconds for each in trials] or [0.0])
     return Summary(
         name=name,
         fingerprints=_fingerprints(trials),
@@ -201,8 +204,8 @@ def _summary(name: str, trials: list[Trial], repeats: int, errors: int, refused:
         tokens=_mean(each.run.tokens for each in trials),
         cached_share=sum(each.cached_tokens or 0 for each in trials) / read if read else None,
         cost_per_success=sum(filter(None, costs)) / successes if is_priced and successes else None,
-        median_seconds=float(median),
-        p95_seconds=float(p95),
+        median_seconds=median,
+        p95_seconds=p95,
         trims=_mean(each.trims for each in trials),
         retries=_mean(each.retries for each in trials),
         outages=sum(each.is_outage for each in trials),

@@ -4,15 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, stdev
+from statistics import NormalDist, fmean, stdev
 
-import numpy as np
-from scipy import signal, stats
-
+from harness.statistics.distributions import chance_of_at_most, fisher_p_value, hypergeometric, student_reach
 from harness.statistics.rates import LEVEL, Cluster, Interval, Rate, Z
 
 POWER = 0.8
 SMALLEST_OF_INTEREST = 0.05
+LEAST_P_VALUE = 1e-15
 GRID = 2520  # every difference of rates over up to ten repeats is a whole multiple of 1/GRID
 
 
@@ -26,7 +25,7 @@ class Difference:
 
     def size_needed(self, comparisons: int) -> int:
         """To find a true difference as large as this one four times in five."""
-        z = stats.norm.ppf(1 - LEVEL / 2 / comparisons) + stats.norm.ppf(POWER)
+        z = NormalDist().inv_cdf(1 - LEVEL / 2 / comparisons) + NormalDist().inv_cdf(POWER)
         needed = max((z * self.deviation / max(abs(self.value), SMALLEST_OF_INTEREST)) ** 2, 1.2 * self.size, 10)
         unit = 10 ** max(int(math.log10(needed)) - 1, 0)
         return int(math.ceil(needed / unit) * unit)
@@ -37,21 +36,19 @@ def paired(differences: Sequence[float]) -> Difference:
     # Two imagined tasks, one each way, keep a handful of agreeing tasks from looking certain.
     largest = max(map(abs, differences)) or 1
     padded, value = [*differences, largest, -largest], fmean(differences)
-    low, high = stats.ttest_1samp(padded, 0).confidence_interval(1 - LEVEL)
-    interval = max(min(float(low), value), -1), min(max(float(high), value), 1)
-    return Difference(value, interval, sign_flip_p_value(differences), len(differences), stdev(padded))
+    centre, deviation = fmean(padded), stdev(padded)
+    reach = student_reach(1 - LEVEL, len(padded) - 1) * deviation / math.sqrt(len(padded))
+    interval = max(min(centre - reach, value), -1), min(max(centre + reach, value), 1)
+    return Difference(value, interval, sign_flip_p_value(differences), len(differences), deviation)
 
 
 def sign_flip_p_value(differences: Sequence[float]) -> float:
-    """Exact at any size, where SciPy's permutation test has to sample. With one repeat it is McNemar's exact test."""
+    """The permutation test, exact at any size. With one repeat it is McNemar's exact test."""
     steps = [step for each in differences if (step := round(each * GRID))]
-    unit, odds = math.gcd(*steps) or 1, np.ones(1)
-    for size, count in Counter(abs(step) // unit for step in steps).items():
-        of_this_size = np.zeros(size * count + 1)
-        of_this_size[::size] = stats.binom.pmf(range(count + 1), count, 0.5)
-        odds = signal.convolve(odds, of_this_size)
+    unit = math.gcd(*steps) or 1
+    coins = [({0: 0.5, size: 0.5}, count) for size, count in Counter(abs(step) // unit for step in steps).items()]
     smaller_side = (sum(map(abs, steps)) - abs(sum(steps))) // 2 // unit
-    return float(np.clip(2 * odds[: smaller_side + 1].sum(), 1e-15, 1))
+    return min(max(2 * chance_of_at_most(smaller_side, coins), LEAST_P_VALUE), 1)
 
 
 def paired_runs(pairs: Sequence[tuple[Cluster, Cluster]]) -> Difference:
@@ -69,16 +66,9 @@ def fall_p_value(pairs: Sequence[tuple[Cluster, Cluster]]) -> float:
 
     This is the exact, one-sided Cochran-Mantel-Haenszel test. It speaks of these tasks, and not of others like them.
     """
-    odds, seen = np.ones(1), 0
-    for (new, old), count in Counter(pairs).items():
-        successes, runs = new.successes + old.successes, new.runs + old.runs
-        if 0 < successes < runs:
-            power = stats.hypergeom.pmf(range(new.runs + 1), runs, successes, new.runs)
-            seen += new.successes * count
-            for bit in reversed(f"{count:b}"):  # by squaring, since a large suite has thousands of tasks alike
-                odds = signal.convolve(odds, power) if bit == "1" else odds
-                power = signal.convolve(power, power)
-    return float(np.clip(odds[: seen + 1].sum(), 1e-15, 1))
+    alike = Counter((new.runs + old.runs, new.successes + old.successes, new.runs) for new, old in pairs)
+    deals = [(hypergeometric(*margins), count) for margins, count in alike.items()]
+    return max(chance_of_at_most(sum(new.successes for new, _ in pairs), deals), LEAST_P_VALUE)
 
 
 def unpaired(variant: Sequence[Cluster], baseline: Sequence[Cluster]) -> Difference:
@@ -87,10 +77,10 @@ def unpaired(variant: Sequence[Cluster], baseline: Sequence[Cluster]) -> Differe
     value = new.share - old.share
     below = math.hypot(new.share - new.interval[0], old.interval[1] - old.share)
     above = math.hypot(new.interval[1] - new.share, old.share - old.interval[0])
-    table = [[round(each.weight * each.share), round(each.weight * (1 - each.share))] for each in (new, old)]
+    table = [(round(each.weight * each.share), round(each.weight * (1 - each.share))) for each in (new, old)]
     size = min(sum(each.runs for each in side) for side in (variant, baseline))
     deviation = (above + below) / (2 * Z) * math.sqrt(size)
-    return Difference(value, (value - below, value + above), float(stats.fisher_exact(table).pvalue), size, deviation)
+    return Difference(value, (value - below, value + above), fisher_p_value(table[0], table[1]), size, deviation)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

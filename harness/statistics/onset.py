@@ -1,4 +1,4 @@
-"""Where a failure rate rose, in a sequence of runs. In plain Python, since SciPy takes a second to import.
+"""Where a failure rate rose, in a sequence of runs.
 
 The p-values allow for the search, by Siegmund's approximations to the largest of many overlapping likelihood ratios.
 """

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from scipy import stats
-
 LEVEL = 0.05
-Z = float(stats.norm.ppf(1 - LEVEL / 2))
+Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 
 Interval = tuple[float, float]
 
@@ -35,7 +33,7 @@ class Rate:
 
     @property
     def interval(self) -> Interval:
-        """Wilson's. SciPy's own takes only whole counts, and a weight is seldom whole."""
+        """Wilson's, with the weight for the number of runs."""
         share, pull = self.share, Z**2 / self.weight
         reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
         low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))

@@ -1,4 +1,4 @@
-"""Whether a variant differs from its baseline on live traffic, however often one looks. Plain Python: agents use it.
+"""Whether a variant differs from its baseline on live traffic, however often one looks.
 
 If the two are equal, the side that a result falls on is a coin whose odds are the traffic shares, whatever the common
 rate is at the time (Lindon and Malek, arXiv 2011.03567). So a gambler who bets that failures fall on one side, and

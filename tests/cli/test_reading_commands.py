@@ -79,7 +79,6 @@ def test_light_commands_import_nothing_heavy(recorded, command):
     assert "harness.cli.explain.runs" in imported
     heavy = (
         "prometheus_client",
-        "scipy",
         "temporalio",
         "openai",
         "aiohttp",

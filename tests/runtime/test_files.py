@@ -150,16 +150,36 @@ async def test_a_results_file_reaches_a_server_that_takes_no_user_after_a_result
 
 
 @pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("PNG", {}),
+        ("GIF", {}),
+        ("JPEG", {}),
+        ("JPEG", {"progressive": True}),
+        ("WEBP", {}),
+        ("WEBP", {"lossless": True}),
+    ],
+)
+def test_an_images_type_and_size_are_read_from_its_header(kind, options):
+    Image.new("RGB", (300, 500)).save(saved := io.BytesIO(), kind, **options)
+    found = File(saved.getvalue()).attachment
+    assert (found.media_type, found.tokens) == (f"image/{kind.lower()}", 200)
+
+
+@pytest.mark.parametrize(
     ("files", "words"),
     [
         (["missing.png"], "missing.png cannot be read"),
         ([b"plain text"], "is no PNG"),
+        ([picture(kind="BMP")], "is no PNG"),
+        ([picture(kind="JPEG")[:30]], "damaged image"),
+        ([b"GIF89a" + b"\xff" * 20], "too many pixels"),
         ([b"%PDF-1.7 and no more"], "damaged"),
         ([b"\x89PNG" + bytes(20_000_000)], "larger than 20 MB"),
         ([picture()] * 101, "at most 100 files"),
         ([7], "as a path or as bytes"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 async def test_a_bad_file_is_refused_before_anything_is_spent(serve, agent_on, files, words):
     with pytest.raises(UsageError, match=words):

@@ -14,7 +14,7 @@ import sys
 LIBRARIES = (
     "aiohttp docstring_parser httpx jinja2 msgspec opentelemetry.exporter.otlp.proto.http.trace_exporter "
     "opentelemetry.sdk.trace.export prometheus_client psutil psycopg psycopg_pool pydantic_settings rich.console "
-    "rich.progress scipy.signal scipy.stats structlog typer "
+    "rich.progress structlog typer "
     "harness.agent harness.analysis.changes harness.analysis.prove harness.blame harness.cli harness.cli.agents "
     "harness.cli.foreground harness.evals.experiment harness.evals.report harness_telemetry.otlp.setup"
 )
