@@ -15,7 +15,8 @@ def test_a_trace_sent_later_equals_the_one_sent_live(serve):
     with Receiver() as live, Receiver() as later:
         harness("run", "Hi", *on(serve(refusal(429, "Wait"), refusal(402, "Pay"))), "--tag", "a=b", env=live.env)
         assert harness("trace", "last", env=later.env).status == 0
-    assert (len(live.spans), later.spans) == (6, live.spans)
+    assert len(live.spans) == len(later.spans) == 6
+    assert {span.span_id: span for span in later.spans} == {span.span_id: span for span in live.spans}
 
 
 def test_a_run_made_with_no_collector_exports_to_a_file_with_hex_ids(serve):

@@ -39,6 +39,9 @@ class Collector:
         self.chosen = bool(_setting("ENDPOINT"))
         self._default_port = 4317 if self.grpc else 4318
         self.address = redact(_setting("ENDPOINT")) or f"localhost:{self._default_port}"
+        # Compression and a plug-in's credentials leave no way to add to the library's request.
+        has_plug_in = any(each.endswith("_CREDENTIAL_PROVIDER") and each.startswith("OTEL_") for each in os.environ)
+        self.takes_lazy_spans = not (self.grpc or _setting("COMPRESSION") or has_plug_in)
 
     def expected(self) -> bool:
         """A chosen endpoint is always expected to answer; the default one only while something listens on it."""
@@ -63,6 +66,10 @@ class Collector:
             from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
 
             return GrpcExporter()
+        if self.takes_lazy_spans:
+            from harness_telemetry.otlp.encode import LazyExporter
+
+            return LazyExporter()
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
         return OTLPSpanExporter()

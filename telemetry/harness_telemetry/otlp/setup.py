@@ -10,12 +10,12 @@ from multiprocessing.util import Finalize, register_after_fork
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import TracerProvider
 
 from harness_telemetry import journal
 from harness_telemetry.exiting import exit_in_order
 from harness_telemetry.forking import in_forked_child
 from harness_telemetry.otlp.collector import BoundedProcessor, Collector
+from harness_telemetry.otlp.lazy_spans import Provider
 from harness_telemetry.sinks import logs
 
 DEFAULT_SERVICE = "traced-harness"
@@ -85,7 +85,7 @@ def _open_log(destination: str) -> None:
 
 
 def _install_tracing(service_name: str | None) -> BoundedProcessor | None:
-    provider = TracerProvider(resource=resource(service_name), shutdown_on_exit=False)
+    provider = Provider(resource(service_name))
     trace.set_tracer_provider(provider)
     disabled = os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
     if disabled or os.environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() == "none":
@@ -94,7 +94,7 @@ def _install_tracing(service_name: str | None) -> BoundedProcessor | None:
     processor = BoundedProcessor(collector)
     processor.prepare_shutdown()
     in_forked_child(processor.start_afresh)
-    provider.add_span_processor(processor)
+    provider.export_through(processor, collector.takes_lazy_spans)
     if not processor.exporting:
         logger.warning("harness: nothing listens on %s, so spans are not exported.", collector.address)
     return processor

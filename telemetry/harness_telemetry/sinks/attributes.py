@@ -56,9 +56,13 @@ class _Names(dict[type[Event], dict[str, str]]):
 NAMES = _Names()
 
 
-def of_event(event: Event, facts: dict[str, Any]) -> dict[str, Any]:
+class Capped(dict[str, Any]):
+    """Attributes that need no further check: text, numbers and tuples of them, each within its limit."""
+
+
+def of_event(event: Event, facts: dict[str, Any]) -> Capped:
     names = NAMES[type(event)]
-    attributes = {names[field]: _capped(value) for field, value in facts.items() if field in names}
+    attributes = Capped({names[field]: _capped(value) for field, value in facts.items() if field in names})
     if event.note:
         attributes["harness.cause" if isinstance(event, Ended) else "harness.note"] = event.note
         if event.error:  # Jaeger sorts tags, and a closed span shows only the first few
@@ -151,7 +155,7 @@ def _name(text: str, limit: int = 100) -> str:
 def _capped(value: Any) -> Any:
     if isinstance(value, str):
         return value if len(value) * 4 <= TEXT_LIMIT else _cut(value, TEXT_LIMIT)
-    return value[:LIST_LIMIT] if type(value) is tuple else value
+    return tuple(value[:LIST_LIMIT]) if type(value) in (tuple, list) else value
 
 
 def _cut(text: str, limit: int) -> str:
