@@ -76,8 +76,8 @@ def without_ids_and_times(receiver):
 def test_they_arrive_as_the_sdk_would_send_them(content):
     variables = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": content}
     (lazy, _), (usual, _) = exported(variables), exported(variables | THROUGH_THE_SDK)
-    assert without_ids_and_times(lazy) == without_ids_and_times(usual)
     by_name = {span.name: span for span in lazy.spans}
+    assert without_ids_and_times(lazy) == without_ids_and_times(usual)
     assert by_name["execute_tool traced"].attributes["shop.rows"] == 3
     assert by_name["query"].parent_id == by_name["execute_tool traced"].span_id
 
