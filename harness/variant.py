@@ -1,4 +1,4 @@
-"""The policy that a run follows, and what it changes of its agent. docs/variants.md explains each key."""
+"""The policy that a run follows, and what it changes of its agent. Its fields' docstrings make the page of knobs."""
 
 import hashlib
 import os
@@ -27,59 +27,105 @@ class Variant(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     name: str = Field("default", pattern=NAME)
+    """The label of its runs in reports and metrics."""
 
     instructions: str | None = None
+    """Replaces the agent's system prompt. In TOML, `instructions_file` may name a file that holds it."""
     model: str | None = Field(None, min_length=1, max_length=200)
+    """Another model's name on the agent's endpoint, asked with the agent's key."""
     base_url: str | None = None
+    """Another endpoint, with no user, password or query."""
     temperature: float | None = Field(None, ge=0)
+    """Replaces the model's temperature."""
     tools: Sequence[str] | None = None
+    """The names of the agent's tools to offer. The others cannot be called, even as fallbacks."""
 
     max_steps: int = Field(15, ge=1)
+    """The most steps in a run. A step is one reply with its tool calls."""
     deadline_seconds: float | None = Field(900, gt=0)
+    """The time for a whole run. It interrupts whatever is under way."""
     token_budget: int | None = Field(None, ge=1)
+    """The most tokens for a run, checked before each step."""
     cost_budget: float | None = Field(None, gt=0)
+    """The same in US dollars."""
 
     format_results: bool = True
+    """Apply the tools' formatters."""
     result_cap: Literal["none", "fixed", "scaled", "fitted"] = "fitted"
+    """How a long result is cut: `none`, `fixed`, `scaled` (keeps its beginning and end) or `fitted`."""
     result_cap_tokens: int = Field(500, ge=20)
+    """A result's size under `fixed`."""
     result_cap_share: float = Field(0.2, gt=0, le=1)
+    """A result's share of the window under `scaled` and `fitted`."""
     read_on_demand: bool = True
+    """Once a result is cut or masked, offer the tool `read_result`, which pages through it or searches it."""
 
     context_budget: int | None = Field(100_000, ge=256)
+    """The most tokens in a request, even if the model's window is larger."""
     keep_turns: int | None = Field(None, ge=1)
+    """Send only this many of the latest turns: a sliding window."""
     recall_turns: int = Field(3, ge=0)
+    """How many older turns a sliding window brings back by keyword."""
     warn_at: float | None = Field(0.5, gt=0, le=1)
+    """How full the context is when a warning is recorded."""
     reduce_at: float | None = Field(0.7, gt=0, le=1)
+    """How full it is when masking and summarising begin."""
     mask: bool = True
+    """At `reduce_at`, replace old results of idempotent tools with one line each."""
     summarize: bool = True
+    """At `reduce_at`, have the model summarise the older half."""
     summary_words: int = Field(200, ge=10)
+    """The length of a summary."""
     truncate_at: float | None = Field(0.9, gt=0, le=1)
+    """How full the context is when old turns are dropped."""
     truncate_keep_turns: int = Field(5, ge=1)
+    """How many turns stay then."""
     on_overflow: Literal["fail", "truncate", "adapt"] = "adapt"
+    """If a request is too long for the server: `fail`, `truncate`, or `adapt` (learn the window, and reduce)."""
     overflow_keep_turns: int = Field(3, ge=1)
+    """How many turns stay when an overflow truncates."""
 
     tool_guide: Literal["none", "brief", "examples"] = "brief"
+    """Which tools the system prompt lists: `none`, `brief` (those with examples) or `examples` (all)."""
     remind: Literal["never", "every_step", "after_reduction"] = "after_reduction"
+    """When the agent's `constraints` are restated: `never`, `every_step` or `after_reduction`."""
 
     tool_timeout: float = Field(10, gt=0)
+    """Seconds for one attempt at a tool that declares no timeout."""
     generating_timeout: float = Field(30, gt=0)
+    """The same for a tool with `generating=True`."""
     tool_retries: int = Field(2, ge=0, le=20)
+    """Further attempts at an idempotent tool that fails."""
     model_retries: int = Field(4, ge=0, le=20)
+    """Further attempts at a request that may work later."""
     retry_seconds: float = Field(0.5, ge=0)
+    """The wait before the first retry. It doubles each time."""
 
     reflect: Literal["never", "periodic", "on_trouble"] = "never"
+    """When the model is asked what is done, missing and next: `never`, `periodic` or `on_trouble`."""
     reflect_every: int = Field(3, ge=1)
+    """The steps between reflections under `periodic`."""
     reflect_gap: int = Field(5, ge=1)
+    """The fewest steps between them under `on_trouble`, which is two failed steps or a stuck warning."""
     stuck: Literal["never", "similar", "cycles"] = "cycles"
+    """What counts as stuck: `never`, `similar` (two replies alike) or `cycles` (1 to 4 steps that repeat)."""
     stuck_similarity: float = Field(0.9, gt=0, le=1)
+    """How alike the replies must be under `similar`."""
     stuck_repeats: int = Field(3, ge=2, le=50)
+    """How often a cycle must be seen under `cycles`."""
     check_retries: int = Field(2, ge=0, le=20)
+    """How often an answer that fails a check, or its output type, goes back to the model."""
     require_tool: bool = False
+    """An answer given without any tool call goes back once, and then fails."""
 
     stop_runaways: bool = True
+    """Break off a reply that repeats itself without end."""
     read_text_calls: bool = True
+    """Read tool calls that the model wrote as JSON in its text."""
     second_look: bool = True
+    """Send a doubtful answer back, with one hint on what to call next."""
     refuse_copies: bool = True
+    """Count a summary as failed if it mostly copies what it should summarise."""
 
     def __init__(self, /, **values: Any) -> None:
         try:

@@ -1,6 +1,7 @@
 """Each page's Python runs as one program, its TOML and CSV load, and its links lead somewhere."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +32,12 @@ def test_the_python_runs(page, monkeypatch):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(ROOT / "docs/reference/generate.py")["pages"]()
+    stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]
+    assert pages and not stale, "Run: python docs/reference/generate.py"
+
+
 def test_the_files_load():
     def saved(name, page, language):
         Path(name).write_text(blocks(page, language)[0])
@@ -41,6 +48,15 @@ def test_the_files_load():
     assert read_suite(saved("suite.csv", "grading", "csv")).cases[0].task == "Who carries order 1042?"
     saved("harness.toml", "settings", "toml")
     assert Settings.load().tools == ("tools.py",)
+
+
+def test_the_pages_that_other_files_name_exist():
+    files = [*ROOT.glob("*.toml"), *ROOT.glob("*.yml")]
+    for folder in ("harness", "telemetry", "dashboards", "benchmarks", "examples"):
+        files += [path for path in (ROOT / folder).rglob("*") if path.suffix in {".py", ".yml", ".json", ".html"}]
+    named = {page for path in files for page in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text("utf-8"))}
+    assert "docs/alerts.md" in named
+    assert [page for page in named if not (ROOT / page).exists()] == []
 
 
 @pytest.mark.parametrize("page", WITH_README)

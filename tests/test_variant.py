@@ -74,5 +74,5 @@ def test_the_command_lists_variants_and_shows_how_two_differ():
 
 
 def test_the_manual_explains_every_knob():
-    page = (ROOT / "docs" / "variants.md").read_text("utf-8")
+    page = (ROOT / "docs" / "reference" / "knobs.md").read_text("utf-8")
     assert [key for key in Variant.model_fields if f"`{key}`" not in page] == []

@@ -374,7 +374,8 @@ def test_any_failed_run_gets_a_blame_and_never_a_crash(steps, words):
 
 
 def test_the_manual_has_the_table_in_its_order_and_every_rule_has_a_case():
-    rows = re.findall(r"^\| `(\w+)` \|.*\| (\w+) \|$", (ROOT / "docs" / "blame.md").read_text("utf-8"), re.MULTILINE)
+    page = (ROOT / "docs" / "reference" / "rules.md").read_text("utf-8")
+    rows = re.findall(r"^\| `(\w+)` \|.*\| (\w+) \|$", page, re.MULTILINE)
     assert list(itertools.islice(rows, len(RULES))) == [(rule.name, rule.blame) for rule in RULES]
     with_their_features = {"refused_file", "missing_deps", "hook_changed_it"}
     assert {rule.name for rule in RULES} <= CASES.keys() | OF_STATUSES.keys() | with_their_features

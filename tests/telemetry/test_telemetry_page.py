@@ -1,4 +1,4 @@
-"""docs/telemetry.md names exactly what the code records."""
+"""docs/reference/ names exactly what the code records."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,8 @@ from harness_telemetry.sinks import attributes
 from harness_telemetry.sinks.instruments import INSTRUMENTS
 from harness_telemetry.vocabulary import Blame, Labels, Outcome, Reason
 
-PAGE = (Path(__file__).parents[2] / "docs" / "telemetry.md").read_text(encoding="utf-8")
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference"
+PAGE = "".join((REFERENCE / f"{name}.md").read_text("utf-8") for name in ("spans", "metrics", "settings"))
 SECTIONS = dict(re.findall(r"^#+ ([^\n]+)\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL))
 SPANS = {kind: event for kind, event in EVENTS.items() if event.HAS_SPAN}
 

@@ -24,9 +24,9 @@ _HEADINGS = ("RUN", "STARTED", "OUTCOME", "BLAME", "AGENT", "STEPS", "TOKENS", "
 
 
 def runs(
-    outcome: Annotated[Outcome | None, Option(case_sensitive=False)] = None,
-    blame: Annotated[Blame | None, Option(case_sensitive=False)] = None,
-    reason: Annotated[Reason | None, Option(case_sensitive=False)] = None,
+    outcome: Annotated[Outcome | None, Option(case_sensitive=False, help="How the run ended.")] = None,
+    blame: Annotated[Blame | None, Option(case_sensitive=False, help="Whose fault it was.")] = None,
+    reason: Annotated[Reason | None, Option(case_sensitive=False, help="Why it ended.")] = None,
     variant: Annotated[str | None, Option(metavar="NAME", help="The variant's name.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="The agent's name.")] = None,
     user: Annotated[str | None, Option(metavar="ID", help="Whom the run was for.")] = None,
@@ -92,7 +92,7 @@ def _cells(run: RunRow) -> list[str]:
 
 
 def cases(
-    blame: Annotated[Blame | None, Option(case_sensitive=False)] = None,
+    blame: Annotated[Blame | None, Option(case_sensitive=False, help="Whose fault it was.")] = None,
     rule: Annotated[str | None, Option(metavar="NAME", help="The rule that gave the blame.")] = None,
     variant: Annotated[str | None, Option(metavar="NAME", help="The variant's name.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="The agent's name.")] = None,
