@@ -82,3 +82,16 @@ def test_a_missing_extra_names_its_install_command(module, extra, arguments, env
     )
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert f"pip install 'traced-harness[{extra}]'" in done.stderr
+
+
+def test_a_run_that_succeeds_loads_nothing_that_only_a_failure_or_a_suite_needs():
+    code = (
+        "import sys; from harness import Agent; from harness.testing import ScriptedModel;"
+        "assert Agent(ScriptedModel('Done.')).run_sync('Go.').outcome == 'success'; print(*sys.modules)"
+    )
+    loaded = set(
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    )
+    slow = {"harness.blame", "harness.control.short_answer", "harness.control.rulings", "harness.evals", "jinja2"}
+    assert "harness.runtime.loop" in loaded
+    assert not loaded & slow

@@ -34,21 +34,21 @@ class Case:
 CASES = {
     case.name: case
     for case in (
-        Case("steps10", "cpu", steps=10, tasks=30, rounds=3, lead=2),
-        Case("steps100", "cpu", steps=100, tasks=3, rounds=3, lead=4),
-        Case("crowd200", "rate", steps=5, tasks=400, rounds=3, lead=2, at_once=200, delay_ms=100),
+        Case("steps10", "cpu", steps=10, tasks=30, rounds=3, lead=3.5),
+        Case("steps100", "cpu", steps=100, tasks=3, rounds=3, lead=12),
+        Case("crowd200", "rate", steps=5, tasks=400, rounds=3, lead=3.5, at_once=200, delay_ms=100),
         Case(
             "crowd1000",
             "rate",
             steps=5,
             tasks=1000,
             rounds=1,
-            lead=2,
+            lead=4,
             at_once=1000,
             delay_ms=100,
             megabytes=250,
             too_slow=("pydantic-ai",),
         ),
-        Case("start", "start", steps=5, tasks=1, rounds=5, lead=1 / 0.8, warm_up=0),
+        Case("start", "start", steps=5, tasks=1, rounds=5, lead=2, warm_up=0),
     )
 }

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.blame.rejections import named, rejected
 from harness.control.graders import PASS, Grader, Submission, Verdict
 from harness.model.tokens import Counter
 from harness.state import State
@@ -49,9 +48,13 @@ class Checker:
 
 def settle(event: Checked, status: str) -> None:
     event.status = status
+    if status not in ("error", "fail"):
+        return
+    from harness.blame.rejections import named, rejected  # here, since blame's patterns are slow to compile
+
     if status == "error":
         event.error, event.note = "check_error", _sentence(f"{named(event)} could not grade the answer")
-    elif status == "fail":
+    else:
         event.error, event.note = "check_failed", _sentence(rejected(event))
 
 

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from harness.control.graders import CallView, Grader, Submission, Verdict
-from harness.control.rulings import holds_verdict, read_ruling
 from harness.errors import UsageError
 from harness.model.backoff import Backoff
 from harness.model.caller import ModelCaller
@@ -59,6 +58,8 @@ class Judge:
     async def verdict(
         self, recorder: Recorder, task: str, answer: str, expected: str = "", calls: Sequence[CallView] = ()
     ) -> Verdict:
+        from harness.control.rulings import holds_verdict, read_ruling  # here, since its patterns are slow to compile
+
         sections = self._shown(_sections(task, answer, expected, calls))
         material = "\n".join(text for _, text in sections)
         code = _code(material)

@@ -9,7 +9,6 @@ from harness.control.expected_calls import expected_calls, verdict_on
 from harness.control.functions import function_grader
 from harness.control.graders import Grader, Submission, Verdict
 from harness.control.judge import Rubric
-from harness.control.short_answer import is_right
 from harness.errors import UsageError
 from harness.importing import code_digest, load_attribute, within
 from harness.state.suite_row import LITERAL, SuiteRow, cells_of, reading_of
@@ -52,6 +51,8 @@ def _matcher(kind: str, row: SuiteRow) -> Grader:
 
 
 def _answer(row: SuiteRow) -> Grader:
+    from harness.control.short_answer import is_right  # here, since its patterns are slow to compile
+
     alternatives = row["answer"]
 
     def agrees(given: Submission) -> bool | str:

@@ -26,8 +26,13 @@ class Presenter:
 
     def present(self, returned: Any) -> str | Awaitable[str]:
         """Raises DeclaredFailure, InvalidResult, OutOfTime, or what the tool itself raises."""
-        text = _then(returned, lambda value: _then(self._drained(value), self._checked))
-        return _then(text, self._unless_failure)  # type: ignore[no-any-return]
+        return _then(returned, self._presented)  # type: ignore[no-any-return]
+
+    def _presented(self, value: Any) -> Any:
+        if type(value) is str and not (self.returns or self.validator or self.formatter or self.rule.fails):
+            with _as_invalid():
+                return self.reader.text(value)
+        return _then(_then(self._drained(value), self._checked), self._unless_failure)
 
     def _drained(self, value: Any) -> Any:
         if isinstance(value, AsyncIterable):

@@ -14,6 +14,8 @@ from harness_telemetry.redaction import clean_all
 LONGEST_LITERAL = 100_000  # characters in Python's notation, whose parser needs far more memory than JSON's
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_COMPOSED = {"$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -25,11 +27,20 @@ class Fit(NamedTuple):
 
 def repaired(arguments: dict[str, Any], schema: Schema) -> tuple[dict[str, Any], set[str]]:
     """The arguments, and the names of those that were changed. What fits already is never touched."""
+    properties = schema.get("properties", {})
+    if not _COMPOSED & schema.keys() and all(_is_plain(each, properties.get(name)) for name, each in arguments.items()):
+        return arguments, set()
     try:
         mended = _Fitter(schema).within(arguments, schema).value
     except RecursionError:
         return arguments, set()
     return mended, {name for name, value in arguments.items() if name not in mended or mended[name] is not value}
+
+
+def _is_plain(value: Any, schema: Any) -> bool:
+    """Most arguments are a text or a number where one is asked for, which needs no search."""
+    is_simple = isinstance(schema, dict) and not _COMPOSED & schema.keys()
+    return is_simple and schema.get("type", "") == _PLAIN.get(type(value))
 
 
 class _Fitter:

@@ -18,14 +18,14 @@ def update_usage(usage: dict[str, Any], piece: dict[str, Any]) -> None:
 
 
 def read_usage(reply: Reply, usage: dict[str, Any]) -> None:
-    places = usage.get("prompt_tokens_details"), usage
+    places = [each for each in (usage.get("prompt_tokens_details"), usage) if isinstance(each, dict)]
     reply.input_tokens = _count(usage, "prompt_tokens")
     # Gemini counts thinking in the total alone, and bills it as output.
     beyond_input = _count(usage, "total_tokens") - reply.input_tokens if reply.input_tokens else 0
     reply.output_tokens = max(_count(usage, "completion_tokens"), beyond_input)
-    reply.cached_tokens = max(_count(place, name) for place in places for name in _CACHE_READS)
-    reply.cache_write_tokens = max(_count(place, name) for place in places for name in _CACHE_WRITES)
-    reply.cache_reported = any(_figure(place, name) is not None for place in places for name in _CACHE_READS)
+    reads = _counts(places, _CACHE_READS)
+    reply.cached_tokens, reply.cache_reported = max(reads, default=0), bool(reads)
+    reply.cache_write_tokens = max(_counts(places, _CACHE_WRITES), default=0)
     reply.reasoning_tokens = _count(usage.get("completion_tokens_details"), "reasoning_tokens")
     reply.cost = _cost(usage)
 
@@ -36,6 +36,11 @@ def _cost(usage: dict[str, Any]) -> float | None:
     if usage.get("is_byok") or (upstream and not cost and usage.get("is_byok") is None):
         return None if upstream is None else upstream + (cost or 0)
     return cost
+
+
+def _counts(places: list[dict[str, Any]], names: tuple[str, ...]) -> list[int]:
+    figures = [_figure(place, name) for place in places for name in names if name in place]
+    return [int(each) for each in figures if each is not None]
 
 
 def _count(figures: Any, name: str) -> int:
