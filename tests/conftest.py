@@ -102,7 +102,7 @@ def agent_on(observed):
 def postgres():
     from support.fleet import PostgresServer
 
-    with PostgresServer() as server:
+    with PostgresServer(syncs=False) as server:
         yield server
 
 

@@ -17,7 +17,9 @@ from support.services import binary, free_port
 
 
 class PostgresServer:
-    def __init__(self):
+    def __init__(self, syncs=True):
+        """Syncing guards only against a crash of the machine, so tests do without it, and benchmarks keep it."""
+        self._settings = "" if syncs else " -c fsync=off -c full_page_writes=off"
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
         self._program, self.port = binary(*map(str, debian[-1:]), "pg_ctl"), free_port()
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
@@ -27,7 +29,8 @@ class PostgresServer:
 
     def __enter__(self):
         self._control("initdb", "-o", "--auth=trust --username=harness --no-sync --encoding=UTF8")
-        self._control("start", "-o", f"-p {self.port} -h 127.0.0.1 -k {self._folder}", "-l", f"{self._folder}/log")
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}{self._settings}"
+        self._control("start", "-o", options, "-l", f"{self._folder}/log")
         return self
 
     def __exit__(self, *_):
