@@ -10,7 +10,8 @@ from prometheus_client import REGISTRY, CollectorRegistry
 from harness_telemetry.events import Checked, Dequeued, Ended, Event, ModelCalled, Reduction, Started, ToolCalled
 from harness_telemetry.forking import in_forked_child
 from harness_telemetry.sinks import instruments as names
-from harness_telemetry.sinks.totals import Key, Series, Totals
+from harness_telemetry.sinks.roster import OVERFLOW, Clock, Roster, SavedRoster, wall_clock
+from harness_telemetry.sinks.totals import Key, Series
 from harness_telemetry.vocabulary import JUDGE, Labels, Reason
 
 Add = Callable[..., None]  # (metric, amount, *further label values)
@@ -26,47 +27,57 @@ OTHER_SCORES = "_other"
 
 
 class MetricSink:
-    def __init__(self) -> None:
-        self.totals = Totals(names.INSTRUMENTS)
-        self._declared: set[tuple[Labels, tuple[str, ...]]] = set()
-        self._fingerprints: defaultdict[Key, set[Key]] = defaultdict(set)  # their series, by the three labels
+    def __init__(self, clock: Clock = wall_clock) -> None:
+        self.totals = Roster(clock, self._drop_notes, self._take_notes)
+        self._declared: defaultdict[Key, set[tuple[str, ...]]] = defaultdict(set)  # lists of tools, by the three labels
+        self._fingerprints: defaultdict[Key, set[Key]] = defaultdict(set)  # their series
         self._score_names: defaultdict[Key, set[str]] = defaultdict(set)
 
-    def restore(self, series: dict[Key, Series]) -> None:
-        self.totals.series = series
-        self._fingerprints.clear()
-        self._score_names.clear()
-        for key in series:
+    def restore(self, series: dict[Key, Series], roster: SavedRoster) -> None:
+        for labels in self.totals.members:
+            self._drop_notes(labels)
+        self.totals.restore(series, roster)
+        for labels in self.totals.members:
+            self._take_notes(labels)
+
+    def _drop_notes(self, labels: Labels) -> None:
+        for notes in (self._declared, self._fingerprints, self._score_names):
+            notes.pop(labels, None)
+
+    def _take_notes(self, labels: Labels) -> None:
+        for key in self.totals.keys_by_labels.get(labels, ()):
             if key[0] == names.VARIANT_SEEN and key[-1] != OTHER_FINGERPRINTS:
-                self._fingerprints[key[1:-1]].add(key)
+                self._fingerprints[labels].add(key)
             elif key[0] == names.SCORES:
-                self._score_names[key[1:-2]].add(key[-2])
+                self._score_names[labels].add(key[-2])
 
     def declare(self, labels: Labels, tools: Iterable[str]) -> None:
-        known = (labels, tuple(tools))
-        if known in self._declared:
-            return
         with self.totals.lock:
-            self._declared.add(known)
-            for name, label_sets in names.KNOWN_SERIES.items():
-                for values in label_sets:
-                    self.totals.declare((name, *labels, *values))
-            for tool in known[1]:
-                for status in names.TOOL_STATUSES:
-                    self.totals.declare((ToolCalled.COUNTER, *labels, tool, status))
+            if self.totals.expect(labels):
+                self._declare(labels, tuple(tools))
+
+    def _declare(self, labels: Labels, tools: tuple[str, ...]) -> None:
+        if tools in self._declared[labels]:
+            return
+        self._declared[labels].add(tools)
+        self.totals.declare_known(labels)
+        for tool in tools:
+            for status in names.TOOL_STATUSES:
+                self.totals.declare((ToolCalled.COUNTER, *labels, tool, status))
 
     def lose(self, labels: Labels, sink: str, count: int) -> None:
         with self.totals.lock:
-            self.totals.add((names.LOST, *labels, sink), count)
+            self.totals.add((names.LOST, *self.totals.enter(labels, self.totals.clock()), sink), count)
 
-    def record(self, labels: Labels, trace_id: str, event: Event) -> None:
+    def record(self, own: Labels, trace_id: str, event: Event) -> None:
         totals, at = self.totals, event.ended / 1e9
-        labels = labels._replace(origin=JUDGE) if event.is_judging else labels  # so that no figure of the run's moves
+        own = own._replace(origin=JUDGE) if event.is_judging else own  # so that no figure of the run's moves
 
         def add(name: str, amount: float, *values: str) -> None:
             totals.add((name, *labels, *values), amount, trace_id, at)
 
         with totals.lock:
+            labels = totals.enter(own, at)
             if event.COUNTER:
                 add(event.COUNTER, 1, *[getattr(event, label) for label in event.LABELS])
             match event:
@@ -83,13 +94,17 @@ class MetricSink:
                 case Dequeued():
                     _measure_dequeue(event, add)
                 case Started():
-                    if event.fingerprint:  # before any series is added: the exporter finds new ones by their count
-                        self._series_of(labels, event.fingerprint, at).value = at
-                    self.declare(labels, (tool.name for tool in event.tools))
-                    totals.add((names.IN_FLIGHT, *labels), 1)
+                    self._note_setup(labels, event, at)
+                    totals.move_in_flight(own, labels, 1)
                 case Ended():
-                    totals.add((names.IN_FLIGHT, *labels), -1)
+                    totals.move_in_flight(own, labels, -1)
                     _measure_ending(event, add)
+
+    def _note_setup(self, labels: Labels, event: Started, at: float) -> None:
+        if labels is not OVERFLOW:
+            if event.fingerprint:
+                self._series_of(labels, event.fingerprint, at).value = at
+            self._declare(labels, tuple([tool.name for tool in event.tools]))
 
     def _label_of(self, labels: Labels, score: str) -> str:
         known = self._score_names[labels]
@@ -106,7 +121,7 @@ class MetricSink:
             if at - series[oldest].value < IDLE_SECONDS:
                 return self.totals.declare((names.VARIANT_SEEN, *labels, OTHER_FINGERPRINTS))
             known.remove(oldest)
-            del series[oldest]
+            self.totals.discard(oldest)
         known.add(key)
         return self.totals.declare(key)
 

@@ -5,9 +5,10 @@ The client library's own instruments cannot be saved and restored, which the exp
 
 import threading
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Literal
 from weakref import WeakSet
 
@@ -38,11 +39,19 @@ class Series(Struct, array_like=True):
     counts: list[int]
     marks: list[Mark | None]
 
+    def copy(self) -> "Series":
+        return Series(self.value, self.counts.copy(), self.marks.copy())
+
+    def zeroed(self) -> "Series":
+        return Series(0, [0] * len(self.counts), [None] * len(self.marks))
+
 
 class Totals(Collector):
     def __init__(self, instruments: dict[str, Instrument]) -> None:
         self.instruments = instruments
         self.series: dict[Key, Series] = {}
+        self.keys_by_labels: defaultdict[Key, set[Key]] = defaultdict(set)
+        self.born: list[Key] | None = None  # for an owner that wants to hear of each new series
         self.lock = threading.RLock()
         _all.add(self)
 
@@ -52,7 +61,28 @@ class Totals(Collector):
             buckets = self.instruments[key[0]].buckets
             slots = len(buckets) + 1
             series = self.series[key] = Series(0, [0] * slots if buckets else [], [None] * slots)
+            self.keys_by_labels[key[1:4]].add(key)
+            if self.born is not None:
+                self.born.append(key)
         return series
+
+    def insert(self, values: Iterable[tuple[Key, Series]]) -> None:
+        for key, series in values:
+            if key[0] in self.instruments:  # another release may have saved it
+                self.series[key] = series
+                self.keys_by_labels[key[1:4]].add(key)
+
+    def replace(self, series: dict[Key, Series]) -> None:
+        self.series = {}
+        self.keys_by_labels.clear()
+        self.insert(series.items())
+
+    def discard(self, key: Key) -> None:
+        del self.series[key]
+        self.keys_by_labels[key[1:4]].remove(key)
+
+    def remove(self, labels: Labels) -> list[tuple[Key, Series]]:
+        return [(key, self.series.pop(key)) for key in sorted(self.keys_by_labels.pop(labels, ()))]
 
     def add(self, key: Key, amount: float, trace_id: str = "", at: float = 0) -> None:
         """Raise a counter, move a gauge, or observe a value in a histogram. The caller holds the lock."""
@@ -68,15 +98,11 @@ class Totals(Collector):
     def describe(self) -> list[Metric]:
         return [_family(instrument) for instrument in self.instruments.values()]
 
-    def collect(self) -> Iterator[Metric]:
-        return self.families(lambda key: False)
-
-    def families(self, as_zero: Callable[[Key], bool]) -> Iterator[Metric]:
+    def families(self, *values: Iterable[tuple[Key, Series]]) -> Iterator[Metric]:
+        """The caller holds the lock."""
         families = {name: _family(instrument) for name, instrument in self.instruments.items()}
-        with self.lock:
-            for key, series in self.series.items():
-                shown = Series(0, [0] * len(series.counts), [None] * len(series.marks)) if as_zero(key) else series
-                _add_samples(families[key[0]], self.instruments[key[0]], key[1:], shown)
+        for key, series in chain(*values):
+            _add_samples(families[key[0]], self.instruments[key[0]], key[1:], series)
         return iter(families.values())
 
 
