@@ -1,16 +1,19 @@
 """Failed runs, grouped by cause, and as the rows of a suite."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from harness.analysis.explain import ExplainedRun, Explanation
 from harness.state import State
 from harness.state.dialogue import dialogue
 from harness_telemetry.events import Event, Started
 from harness_telemetry.journal import Journal, RunFilter, RunRow
 from harness_telemetry.journal.tallies import Cause, causes
 from harness_telemetry.vocabulary import Blame, Outcome
+
+MOST_COMPARED = 3  # groups, each of which costs a look at 250 other runs
 
 
 def failures_by_cause(journal: Journal, matching: RunFilter) -> list[tuple[Cause, list[RunRow]]]:
@@ -23,6 +26,16 @@ def failures_by_cause(journal: Journal, matching: RunFilter) -> list[tuple[Cause
         is_unexplained = run.outcome == Outcome.SUCCESS and run.blame in ("", Blame.NONE)
         groups[Cause("unknown", run.reason, "failed_score", "") if is_unexplained else found[run.run_id]].append(run)
     return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+
+
+def overturned(
+    journal: Journal, groups: Iterable[tuple[Cause, list[RunRow]]]
+) -> Iterator[tuple[list[RunRow], Explanation]]:
+    """The large groups whose latest run, beside good ones, has another blame. Alone, it cannot show a changed tool."""
+    in_doubt = [runs for cause, runs in groups if cause.blame in (Blame.MODEL, Blame.UNKNOWN)]
+    for runs in in_doubt[:MOST_COMPARED]:
+        if found := ExplainedRun(journal, runs[0]).overturned:
+            yield runs, found
 
 
 def suite_rows(journal: Journal, groups: Iterable[tuple[Cause, list[RunRow]]]) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from statistics import fmean, quantiles
 from harness.evals.trials import Trial
 from harness.statistics import differences
 from harness.statistics.differences import Difference
-from harness.statistics.rates import Cluster, Interval, Rate, pass_every_time
+from harness.statistics.rates import LEVEL, Cluster, Interval, Rate, pass_every_time
 
 Link = Callable[[str], str]
 
@@ -255,7 +255,8 @@ def _words(name: str, baseline: str, found: Difference, p_value: float, verdict:
     p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3g}"
     figures = f"{points(found.value)} points (95%: {points(found.interval[0])} to {points(found.interval[1])}; {p})"
     if verdict == "inconclusive":
-        return f"{name} against {baseline} is inconclusive: {figures}."
+        why = " The interval still includes zero, so the p-value alone does not decide." * (p_value < LEVEL)
+        return f"{name} against {baseline} is inconclusive: {figures}.{why}"
     return f"{name} is {verdict} than {baseline}: {figures}."
 
 

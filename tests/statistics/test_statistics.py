@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from harness.evals.report import comparisons_of
 from harness.statistics import differences
 from harness.statistics.rates import Cluster, Rate, pass_every_time
 
@@ -102,3 +103,10 @@ def test_the_tasks_said_to_be_needed_would_settle_it():
     needed, dice = differences.paired([1] * 5 + [-1] * 2 + [0] * 13).size_needed(1), random.Random(4)
     samples = (dice.choices([1, -1, 0], [5, 2, 13], k=needed) for _ in range(100))
     assert 70 <= sum(differences.paired(each).p_value < 0.05 for each in samples) <= 97
+
+
+@pytest.mark.parametrize(("gains", "is_explained"), [([1, 0.2, 0.2, 0.2, 0.2, 0.2, 0, 0], True), ([1, 0, 0, 0], False)])
+def test_a_small_p_value_beside_inconclusive_is_explained(gains, is_explained):
+    (found,) = comparisons_of({"new": differences.paired(gains)}, "old")
+    assert (found.verdict, found.p_value < 0.05) == ("inconclusive", is_explained)
+    assert ("The interval still includes zero" in found.words) == is_explained

@@ -101,7 +101,7 @@ def cases(
     as_json: AsJson = False,
 ) -> None:
     """Group failed runs by cause, and turn them into a suite for `harness compare`."""
-    from harness.analysis.cases import failures_by_cause, suite_rows
+    from harness.analysis.cases import failures_by_cause, overturned, suite_rows
 
     if output and (output.exists() or output.suffix.lower() != ".jsonl"):
         raise UsageError(f"{output} should be a new file whose name ends in .jsonl.")
@@ -118,6 +118,9 @@ def cases(
             [str(len(runs)), *(each or "-" for each in cause), runs[0].run_id, runs[0].task] for cause, runs in groups
         ]
         print_table(("RUNS", "BLAME", "REASON", "RULE", "TOOL", "LATEST", "TASK"), cells)
+    for runs, found in overturned(journal, groups) if journal and not as_json else ():
+        among = f"the latest of the group of {len(runs):,}"
+        complain(f"Beside good runs, {runs[0].run_id}, {among}, has blame: {found.blame}. {found.cause}")
     if not (journal and groups):
         complain("No failed run matches.")
     elif output:

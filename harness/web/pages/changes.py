@@ -89,9 +89,8 @@ def _stretches(journal: Journal, found: Changes, matching: RunFilter, onset: int
         listed = journal.count(replace(own, outcome="wrong")) if found.notes else 0
         return Stretch(name, side, own, max(listed - (side.runs - side.successes), 0))
 
-    def start_of(among: RunFilter, order: str, skipped: int) -> int | None:
-        where, values = replace(among, outcome="rated").as_sql()
-        rows = journal.select(f"{where} ORDER BY started {order} LIMIT 1 OFFSET ?", *values, skipped)
+    def start_of(among: RunFilter, skipped: int, oldest_first: bool = False) -> int | None:
+        rows = journal.runs(replace(among, outcome="rated"), 1, skipped, oldest_first)
         return rows[0].started if rows else None
 
     if onset is None:
@@ -99,8 +98,10 @@ def _stretches(journal: Journal, found: Changes, matching: RunFilter, onset: int
             yield stretch("In that time", found.before, matching.since, matching.until)
         return
     # An earlier bad stretch is no part of "before".
-    first = start_of(replace(matching, until=onset), "DESC", found.before.runs - 1)
-    recovery = start_of(replace(matching, since=onset), "ASC", found.after.runs) if found.recovered else None
+    first = start_of(replace(matching, until=onset), found.before.runs - 1)
+    recovery = (
+        start_of(replace(matching, since=onset), found.after.runs, oldest_first=True) if found.recovered else None
+    )
     yield stretch("Before", found.before, first or matching.since, onset)
     yield stretch("After the onset", found.after, onset, recovery or matching.until)
     if found.recovered and recovery:
