@@ -72,12 +72,6 @@ async def measure(stack: ExitStack, address: str, url: str) -> None:
     print(f"CPU a task: workers {of_workers / TASKS * 1000:.0f} ms, Temporal {of_temporal / TASKS * 1000:.0f} ms")
     print(f"Journal, with its indexes: {grown / TASKS:,.0f} bytes a task, {grown / TASKS / (STEPS + 1):,.0f} a step")
 
-    began = time.perf_counter()
-    for _ in range(500):
-        with runs.database.transaction() as transaction:
-            transaction.execute("UPDATE meta SET value = value WHERE name = 'format'")
-    print(f"Smallest commits under the writers' lock: {500 / (time.perf_counter() - began):,.0f} a second")
-
     queue, doomed = TaskQueue(queue.client, "slow"), start_worker(stack, address, "slow", base_url(url, 1000))
     ids = [await queue.submit(task.prompt(number, STEPS)) for number in range(10)]
     while not all(map(runs.has_begun, ids)):

@@ -49,12 +49,13 @@ class Rollback:
 
     def _judge(self, journal: Journal, key: str) -> RolledBack | None:
         name = f"{self._agent}|{self._baseline}|{key}"
+        last = journal.database.settled_position()
         if key not in self._trials:
             try:
                 self._trials[key] = msgspec.json.decode(canaries.saved_evidence(journal, name), type=Evidence)
             except msgspec.DecodeError:  # there is none yet, or it is damaged
-                self._trials[key] = Evidence(self._baseline, key, max(canaries.last_position(journal) - LOOK_BACK, 0))
-        evidence, last = self._trials[key], canaries.last_position(journal)
+                self._trials[key] = Evidence(self._baseline, key, max(last - LOOK_BACK, 0))
+        evidence = self._trials[key]
         while evidence.position < last:
             until = min(evidence.position + BATCH, last)
             for news in canaries.news(journal, self._agent, evidence.position, until):

@@ -87,14 +87,14 @@ async def test_every_command_and_page_works(each_database, serve, agent_on):
 
 
 async def test_a_follower_misses_nothing_behind_a_slow_commit(each_database, serve, agent_on):
-    """The slow writer has its position first, and would commit last if writers did not take turns."""
+    """The slow writer has its position first, and commits last wherever writers need not take turns."""
     agent, follower, has_position = agent_on(serve("Done.")), Follower(the_journal()), threading.Event()
     await agent.run("Go.", run_id="slow")
 
     def commit_slowly():
-        with the_journal().database.transaction() as transaction:
+        with the_journal().database.shared_transaction() as transaction:
             copy = "SELECT run_id, seq + 1, format, kind, facts FROM events WHERE kind = 'invoke_agent'"
-            transaction.execute(f"INSERT INTO events (run_id, seq, format, kind, facts) {copy}")
+            assert transaction.execute(f"INSERT INTO events (run_id, seq, format, kind, facts) {copy}").rowcount
             has_position.set()
             time.sleep(1)
 

@@ -5,6 +5,7 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 
@@ -52,19 +53,21 @@ class Trouble:
     """Lets chosen transactions fail, or calls a function in them, before or after they commit."""
 
     def __init__(self, monkeypatch):
-        self.plan, real = [], the_journal().database.transaction
+        self.plan, database = [], the_journal().database
 
         @contextmanager
-        def transaction():
+        def transaction(real, *arguments):
             moment, action = self.plan.pop(0) if self.plan else ("", None)
-            with real() as begun:
+            with real(*arguments) as begun:
                 yield begun
                 if moment == "before":
                     action()
             if moment == "after":
                 action()
 
-        monkeypatch.setattr(the_journal().database, "transaction", transaction)
+        # SQLite's shared transaction is its usual one.
+        for name in ("transaction", "shared_transaction")[: 1 if database.dialect == "sqlite" else 2]:
+            monkeypatch.setattr(database, name, partial(transaction, getattr(database, name)))
 
 
 def fail():

@@ -43,10 +43,6 @@ class _Start(msgspec.Struct):
     shares: dict[str, float] | None = None
 
 
-def last_position(journal: Journal) -> int:
-    return int(journal.database.query("SELECT coalesce(max(position), 0) FROM events")[0][0])
-
-
 def news(journal: Journal, agent: str, after: int, until: int) -> list[News]:
     found, rows = [], journal.database.query(_NEWS, (after, until, agent))
     for run_id, variant, conversation, parent, start, *stored in rows:
@@ -91,5 +87,5 @@ def saved_evidence(journal: Journal, trial: str) -> bytes:
 def save_evidence(journal: Journal, trial: str, evidence: bytes) -> None:
     """Evidence holds its own position, so a slow process that replaces a newer one costs only some reading."""
     sql = "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-    with journal.database.transaction() as transaction:
+    with journal.database.shared_transaction(trial) as transaction:
         transaction.execute(sql, (f"evidence|{trial}", evidence))

@@ -72,7 +72,17 @@ class Database(Protocol):
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Row]: ...
 
     def transaction(self) -> AbstractContextManager[Transaction]:
-        """Writers take turns, so positions become visible in order and a follower misses none."""
+        """No other is under way meanwhile, so whatever it reads stays true until it commits."""
+
+    def shared_transaction(self, subject: str = "") -> AbstractContextManager[Transaction]:
+        """For what is frequent. Other shared ones may be under way, unless they name the same subject.
+
+        It must not change a run's epoch, erase a run or delete one, since the others check those without a row's lock.
+        A write may be sent without waiting for its answer, so its error may come as late as the end of the block.
+        """
+
+    def settled_position(self) -> int:
+        """How far a follower may read: no event will appear later at or below it."""
 
     def scrub(self) -> None:
         """Rewrite the files, so that they keep no trace of what was erased."""

@@ -12,7 +12,10 @@ CASE WHEN r.epoch > 0 AND e.kind IN ('start', 'invoke_agent') THEN (
     SELECT s.facts FROM events s WHERE s.run_id = e.run_id AND s.seq <= e.seq AND s.kind = 'start'
     ORDER BY s.seq DESC LIMIT 1
 ) END, e.format, e.kind, e.facts
-FROM (SELECT position, run_id, seq, format, kind, facts FROM events WHERE position > ? ORDER BY position LIMIT ?) e
+FROM (
+    SELECT position, run_id, seq, format, kind, facts FROM events WHERE position > ? AND position <= ?
+    ORDER BY position LIMIT ?
+) e
 JOIN runs r ON r.run_id = e.run_id ORDER BY e.position"""
 _READ = "SELECT value FROM meta WHERE name = ?"
 _WRITE = "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
@@ -27,7 +30,7 @@ class Feed:
 
         A takeover can change a run's variant. So both ends of such a run's segments come with the segment's start.
         """
-        return self.database.query(_NEXT, (position, limit))
+        return self.database.query(_NEXT, (position, self.database.settled_position(), limit))
 
     def event_at(self, position: int) -> Event | None:
         rows = self.database.query("SELECT format, kind, facts, content FROM events WHERE position = ?", (position,))

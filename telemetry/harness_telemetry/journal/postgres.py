@@ -13,28 +13,29 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import PoolTimeout
 
 from harness_telemetry.events import FORMAT
-from harness_telemetry.journal.database import SCHEMA, Row, require_known_format
+from harness_telemetry.journal.database import SCHEMA, Cursor, Row, require_known_format
 from harness_telemetry.journal.errors import JournalBusy, JournalError
+from harness_telemetry.journal.postgres_locks import (
+    ALONE,
+    ANNOUNCE_FLOOR,
+    EVICT,
+    LAST_AND_FLOOR,
+    STALLED_SECONDS,
+    shared,
+)
 from harness_telemetry.journal.postgres_pool import Connection, Pool
 from harness_telemetry.lazy import lazy
 from harness_telemetry.redaction import guard, sentence
 
 PATIENCE_SECONDS = 60  # for a database that is restarting
-STALLED_SECONDS = 5
+SETTLE_SECONDS = 0.2  # a follower's wait for the commits that are under way
 VACUUM_SECONDS = 3600
-WRITERS_LOCK = 0x6861726E  # any number that other programs are unlikely to choose
 
 _JSON_FIELD = re.compile(r"json_extract\(([\w.]+), '\$\.(\w+)'\)")
 # Behind a pooler each transaction may get another session, so nothing is set for longer than one.
 _SETTINGS = f"SET LOCAL search_path TO harness; SET LOCAL lock_timeout TO '{STALLED_SECONDS}s'"
-_LOCK = f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})"
 # The table's number tells a journal from a restored copy, and the random value from one on another server.
 _IDENTITY = "SELECT tableoid, (SELECT value FROM meta WHERE name = 'identity') FROM meta WHERE name = 'format'"
-# A frozen process must not keep the others from writing. It wakes to a closed connection, and tries again.
-_EVICT = f"""
-SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-WHERE locktype = 'advisory' AND objid = {WRITERS_LOCK} AND granted AND datname = current_database()
-AND wait_event_type = 'Client' AND state_change < now() - interval '{STALLED_SECONDS} s'"""
 
 
 class Postgres:
@@ -55,6 +56,7 @@ class Postgres:
         guard(str(given.get("password") or ""))
         self.name = f"postgresql://{given.get('host', '')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self._pool = Pool(given)
+        self._last_eviction = float("-inf")
         with self._explained(), self._pool.connect() as connection:
             self._identity = self._prepare(connection)
 
@@ -70,7 +72,32 @@ class Postgres:
     @contextmanager
     def transaction(self) -> Iterator["_Statements"]:
         with self._explained(), ExitStack() as stack:
-            yield _Statements(self._begin(stack))
+            yield _Statements(self._begin(stack, ALONE))
+
+    @contextmanager
+    def shared_transaction(self, subject: str = "") -> Iterator["_Statements"]:
+        self._evict_now_and_then()  # no writer waits for a frozen one, and a follower may lack the right
+        with self._explained(), ExitStack() as stack:
+            connection = self._begin(stack, shared(subject))
+            with connection.pipeline() as pipeline:  # only a read waits for its answer
+                yield _SharedStatements(connection, pipeline)
+                connection.execute("COMMIT")
+
+    def settled_position(self) -> int:
+        ((last, floor, is_standby),) = self.query(LAST_AND_FLOOR)
+        if is_standby:
+            raise JournalError(
+                f"The journal {self.name} is a standby, which cannot tell what is still being committed, "
+                "so events would be missed: use the primary server."
+            )
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while floor is not None and floor < last:
+            if time.monotonic() > deadline:
+                self._evict_now_and_then()
+                return int(floor)
+            time.sleep(0.01)
+            floor = self.query(LAST_AND_FLOOR)[0][1]
+        return int(last)
 
     def scrub(self) -> None:
         with self._explained(), self._connection() as connection, connection.waiting(VACUUM_SECONDS):
@@ -80,7 +107,7 @@ class Postgres:
     def close(self) -> None:
         self._pool.close()
 
-    def _begin(self, stack: ExitStack) -> Connection:
+    def _begin(self, stack: ExitStack, lock: str) -> Connection:
         """The stack commits, or rolls back, as it gives the connection back."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
@@ -89,14 +116,23 @@ class Postgres:
                     with ExitStack() as attempt:
                         connection = attempt.enter_context(self._connection())
                         with connection.waiting(3 * STALLED_SECONDS):
-                            begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; {_LOCK}; {_IDENTITY}"
+                            begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; {lock}; {_IDENTITY}"
                             self._require_same(self._send(connection, begin)[-1])
                         stack.push(attempt.pop_all())
                         return connection
                 except psycopg.errors.LockNotAvailable:
-                    with suppress(psycopg.errors.InsufficientPrivilege), self._connection() as connection:
-                        connection.execute(_EVICT)
+                    self._evict()
                     raise
+
+    def _evict(self) -> None:
+        self._last_eviction = time.monotonic()
+        with suppress(psycopg.errors.InsufficientPrivilege), self._connection() as connection:
+            connection.execute(EVICT)
+
+    def _evict_now_and_then(self) -> None:
+        if time.monotonic() - self._last_eviction > STALLED_SECONDS:
+            with suppress(psycopg.Error):  # the next statement meets the same fault, and knows what to do about it
+                self._evict()
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -135,7 +171,7 @@ class Postgres:
         """Writes only if there is no journal yet, so that one can be read without the right to write."""
         exists = "SELECT 1 FROM pg_tables WHERE schemaname = 'harness' AND tablename = 'meta'"
         if not connection.execute(exists).fetchall():
-            connection.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path TO harness; {_LOCK}")
+            connection.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path TO harness; {ALONE}")
             if not connection.execute(exists).fetchall():
                 if not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'harness'").fetchall():
                     connection.execute("CREATE SCHEMA harness")
@@ -163,12 +199,49 @@ class _Statements:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def execute(self, sql: str, values: Sequence[Any] = (), /) -> psycopg.Cursor[Row]:
+    def execute(self, sql: str, values: Sequence[Any] = (), /) -> Cursor:
         return self._connection.execute(_in_our_dialect(sql), _storable(values))
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
         if listed := list(map(_storable, rows)):
             self._connection.cursor().executemany(_in_our_dialect(sql), listed)
+
+
+class _Awaited:
+    """In a pipeline, a cursor's own `rowcount` is -1 until the answer happens to arrive."""
+
+    def __init__(self, cursor: Cursor, pipeline: psycopg.Pipeline) -> None:
+        self._cursor, self._pipeline = cursor, pipeline
+
+    @property
+    def rowcount(self) -> int:
+        self._pipeline.sync()
+        return self._cursor.rowcount
+
+    def fetchall(self) -> list[Row]:
+        return self._cursor.fetchall()
+
+
+class _SharedStatements(_Statements):
+    def __init__(self, connection: Connection, pipeline: psycopg.Pipeline) -> None:
+        super().__init__(connection)
+        self._pipeline, self._has_floor = pipeline, False
+
+    def execute(self, sql: str, values: Sequence[Any] = (), /) -> Cursor:
+        if not sql.startswith("SELECT"):
+            self._announce_floor()
+        return _Awaited(super().execute(sql, values), self._pipeline)
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
+        if listed := list(rows):
+            self._announce_floor()
+            super().executemany(sql, listed)
+
+    def _announce_floor(self) -> None:
+        """As late as can be, since followers wait from here to the commit."""
+        if not self._has_floor:
+            self._has_floor = True
+            self._connection.execute(ANNOUNCE_FLOOR)
 
 
 @lru_cache(256)

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,12 @@ class SQLite:
                 yield cursor.connection
             if self._connections.has_moved() or generation != self.generation:
                 raise JournalError(f"The journal {self.name} was deleted or replaced during a commit.")
+
+    def shared_transaction(self, subject: str = "") -> AbstractContextManager[sqlite3.Connection]:
+        return self.transaction()  # a file has one writer at a time
+
+    def settled_position(self) -> int:
+        return int(self.query("SELECT coalesce(max(position), 0) FROM events")[0][0])
 
     def scrub(self) -> None:
         self.query("VACUUM")

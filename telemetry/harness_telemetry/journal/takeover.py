@@ -17,17 +17,26 @@ from harness_telemetry.vocabulary import Outcome
 
 def reserve(journal: Journal, row: RunRow, parent: RunRow | None = None) -> RunLog:
     """Own a run whose id, or place in a conversation, somebody else might want too. `parent` is as it was read."""
-    log = journal.begin(row)
-    with journal.database.transaction() as transaction:
+    log, database = journal.begin(row), journal.database
+    # The turn before cannot go on once this one has begun, so it ends here if it has not.
+    unended = parent if parent and row.conversation and parent.outcome in ("", Outcome.PAUSED) else None
+    with (
+        database.transaction()
+        if unended
+        else database.shared_transaction(row.conversation or row.run_id) as transaction
+    ):
         if parent:
-            _follow(transaction, row, parent)
+            _require_unchanged(transaction, row, parent)
+        if unended:
+            _fence(transaction, unended)
+            end_unowned(transaction, unended, is_cancelled=bool(unended.outcome))
         if not transaction.execute(INSERT_RUN, astuple(row)).rowcount:
             raise RunTaken(f"The journal already has a run {row.run_id}: resume it, or choose another id.")
     log.stored = True
     return log
 
 
-def _follow(transaction: Transaction, row: RunRow, parent: RunRow) -> None:
+def _require_unchanged(transaction: Transaction, row: RunRow, parent: RunRow) -> None:
     found = transaction.execute(
         "SELECT epoch FROM runs WHERE run_id = ? AND forgotten = 0", (parent.run_id,)
     ).fetchall()
@@ -35,10 +44,6 @@ def _follow(transaction: Transaction, row: RunRow, parent: RunRow) -> None:
         raise RunTaken(f"The content of run {parent.run_id} was erased.")
     if row.conversation and found[0][0] != parent.epoch:
         raise RunTaken(f"Another process has just changed run {parent.run_id}.")
-    # The turn before cannot go on once this one has begun, so it ends here if it has not.
-    if row.conversation and parent.outcome in ("", Outcome.PAUSED):
-        _fence(transaction, parent)
-        end_unowned(transaction, parent, is_cancelled=bool(parent.outcome))
 
 
 def declare_dead(journal: Journal, run: RunRow) -> None:
@@ -75,7 +80,7 @@ def take_over(journal: Journal, run: RunRow, ticket: int = 0) -> RunLog:
 
 def append_to_ended(journal: Journal, run: RunRow, events: Sequence[Event], after: int | None = None) -> None:
     """`after` is the last event that the caller saw, if what it appends depends on that."""
-    with journal.database.transaction() as transaction:
+    with journal.database.shared_transaction(run.run_id) as transaction:
         sql = "SELECT 1 FROM runs WHERE run_id = ? AND epoch = ? AND outcome <> ''"
         is_unmoved = transaction.execute(sql, (run.run_id, run.epoch)).fetchall()
         if not is_unmoved or after not in (None, last_seq(transaction, run)):

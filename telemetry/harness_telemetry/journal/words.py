@@ -31,9 +31,8 @@ _CREATE = {
 _MATCHES = {"sqlite": "words MATCH ?", "postgres": "string_to_array(terms, ' ') @> string_to_array(?, ' ')"}
 _MATCHING_ROWS = "SELECT rowid FROM words WHERE words MATCH ?"
 _INDEXED_TO = "SELECT value FROM meta WHERE name = 'words.position'"
-_ENDED_SINCE = (
-    f"SELECT position, run_id FROM events WHERE position > ? AND kind = '{Ended.KIND}' ORDER BY position LIMIT ?"
-)
+_ENDED_BETWEEN = f"""SELECT position, run_id FROM events WHERE position > ? AND position <= ? AND kind = '{Ended.KIND}'
+ORDER BY position LIMIT ?"""
 KINDS = (Started.KIND, ModelCalled.KIND, ToolCalled.KIND, Ended.KIND)
 
 
@@ -61,17 +60,19 @@ def update_index(database: Database) -> None:
 
 def index_some(database: Database) -> bool:
     """Whether any were left. Content is read in the transaction that indexes it, so none is indexed once erased."""
-    if (found := database.query(_INDEXED_TO)) and not database.query(_ENDED_SINCE, (int(found[0][0]), 1)):
+    found = database.query(_INDEXED_TO)
+    if found and not database.query(_ENDED_BETWEEN, (int(found[0][0]), 2**62, 1)):
         return False
-    with database.transaction() as transaction:
+    last = database.settled_position()
+    with database.shared_transaction("words") if found else database.transaction() as transaction:
         if not (found := transaction.execute(_INDEXED_TO).fetchall()):
             for statement in _CREATE[database.dialect]:
                 transaction.execute(statement)
             transaction.execute("INSERT INTO meta VALUES ('words.position', ?)", (b"0",))
-        if ended := transaction.execute(_ENDED_SINCE, (int(found[0][0]) if found else 0, BATCH)).fetchall():
+        if ended := transaction.execute(_ENDED_BETWEEN, (int(found[0][0]) if found else 0, last, BATCH)).fetchall():
             _index(database, transaction, {run_id: position for position, run_id in ended})
             transaction.execute("UPDATE meta SET value = ? WHERE name = 'words.position'", (b"%d" % ended[-1][0],))
-    return True
+    return bool(ended)
 
 
 def _index(database: Database, transaction: Transaction, endings: dict[str, int]) -> None:

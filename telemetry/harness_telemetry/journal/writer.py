@@ -155,7 +155,7 @@ class Writer:
     def _attempt(self, group: _Group) -> JournalError | None:
         while True:
             try:
-                with self._database.transaction() as transaction:
+                with self._database.shared_transaction() as transaction:
                     _store(transaction, group)
                 return None
             except Exception as error:
@@ -203,7 +203,7 @@ def _close(transaction: Transaction, log: RunLog) -> None:
 
 
 def _store(transaction: Transaction, group: _Group) -> None:
-    """A few statements for any number of runs, since each is a round trip during which other writers wait."""
+    """A few statements for any number of runs. Only its owner writes to a run, and no epoch changes meanwhile."""
     logs, now = [log for log in group.events if not isinstance(log.failure, RunTaken)], time.time_ns()
     transaction.executemany(INSERT_RUN, [astuple(log.row) for log in logs if not (log.stored or log.failure)])
     epochs: dict[str, int] = {}
@@ -235,7 +235,7 @@ def _store(transaction: Transaction, group: _Group) -> None:
     insert_events(transaction, rows)
     for sql, values in updates.items():
         transaction.executemany(sql, values)
-    for key, count in group.losses.items():
+    for key, count in sorted(group.losses.items()):  # writers share these rows, and lock them in one order
         transaction.execute(
             "INSERT INTO losses VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (agent, variant, origin, sink) DO UPDATE SET total = losses.total + excluded.total",

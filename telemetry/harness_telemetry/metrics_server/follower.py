@@ -149,7 +149,7 @@ class Follower:
     def _save(self) -> None:
         if self._feed.database.is_read_only:
             return
-        with self._feed.database.transaction() as transaction:
+        with self._feed.database.shared_transaction("exporter") as transaction:
             if self._generation == self._feed.database.generation:
                 save_checkpoint(transaction, self.position, self.totals())
         self._saved_position = self.position
