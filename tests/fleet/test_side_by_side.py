@@ -11,13 +11,15 @@ import pytest
 
 from harness import Agent, find_runs
 from harness.testing import ScriptedModel
-from harness_telemetry.journal import JournalError, RunRow, RunTaken, postgres, postgres_locks
+from harness_telemetry.journal import Journal, JournalError, RunFilter, RunRow, RunTaken, postgres, postgres_locks
 from harness_telemetry.journal.feed import Feed
 from harness_telemetry.journal.postgres import Postgres
+from harness_telemetry.journal.search import count_matches
 from harness_telemetry.journal.takeover import take_over
+from harness_telemetry.journal.terms import words_in
 from harness_telemetry.metrics_server.follower import Follower
 from support.cli import wait_for
-from support.fleet import pgbouncer
+from support.fleet import PostgresServer, pgbouncer
 from support.telemetry import the_journal
 
 END_AGAIN = """INSERT INTO events (run_id, seq, format, kind, facts)
@@ -63,7 +65,8 @@ async def test_others_commit_while_one_is_held_and_followers_wait_for_it(url, ag
             assert held.execute(END_AGAIN).rowcount == 1
             await asyncio.gather(agent.run("Go."), agent.run("Go.", conversation="c"))
             assert [each.outcome for each in the_journal().runs()] == ["success"] * 3
-            assert (counted(follower), len(endings(reader)), len(list(find_runs(text="Done")))) == (1, 1, 1)
+            assert (counted(follower), len(endings(reader)), len(list(find_runs(text="Done")))) == (1, 1, 3)
+            assert count_matches(the_journal(), RunFilter(), words_in("Done"), 10) == 3
             if fate == "rolls back":
                 raise ZeroDivisionError
         assert counted(follower) == len(endings(reader)) == (4 if fate == "commits" else 3)
@@ -92,6 +95,25 @@ async def test_a_frozen_writer_is_evicted_and_followers_catch_up(url, agent, by,
                 await agent.run("Go.")
             wait_for(lambda: len(endings(reader if by == "a writer" else the_journal().database)) > 1)
         assert len(endings(reader)) == len(the_journal().runs())
+
+
+async def test_a_follower_says_so_when_nobody_evicts_a_frozen_writer(url, agent, monkeypatch):
+    with reading_role(url) as reader, the_journal().database.shared_transaction():
+        await agent.run("Go.")
+        assert len(endings(reader)) == 1
+        monkeypatch.setattr(postgres, "PATIENCE_SECONDS", 0.1)
+        with pytest.raises(JournalError, match="left a transaction open"):
+            endings(reader)
+
+
+def test_a_standby_is_read_but_not_followed():
+    with PostgresServer() as server:
+        Postgres(url := server.new_database()).close()
+        server.restart(as_standby=True)
+        with closing(Postgres(url)) as standby:
+            assert Journal(standby).runs() == []
+            with pytest.raises(JournalError, match="use the primary"):
+                Follower(Journal(standby)).catch_up()
 
 
 def test_a_takeover_waits_for_the_owners_commit_and_one_subject_takes_turns(url):

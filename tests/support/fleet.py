@@ -37,8 +37,10 @@ class PostgresServer:
         self._control("stop", "-m", "immediate")
         shutil.rmtree(self._folder)
 
-    def restart(self):
+    def restart(self, as_standby=False):
         """As after a crash."""
+        if as_standby:
+            Path(self._folder, "data", "standby.signal").touch()
         self._control("restart", "-m", "immediate", "-l", f"{self._folder}/log")
 
     def new_database(self):

@@ -78,7 +78,6 @@ class Database(Protocol):
         """For what is frequent. Other shared ones may be under way, unless they name the same subject.
 
         It must not change a run's epoch, erase a run or delete one, since the others check those without a row's lock.
-        A write may be sent without waiting for its answer, so its error may come as late as the end of the block.
         """
 
     def settled_position(self) -> int:

@@ -13,16 +13,9 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import PoolTimeout
 
 from harness_telemetry.events import FORMAT
-from harness_telemetry.journal.database import SCHEMA, Cursor, Row, require_known_format
+from harness_telemetry.journal.database import SCHEMA, Row, require_known_format
 from harness_telemetry.journal.errors import JournalBusy, JournalError
-from harness_telemetry.journal.postgres_locks import (
-    ALONE,
-    ANNOUNCE_FLOOR,
-    EVICT,
-    LAST_AND_FLOOR,
-    STALLED_SECONDS,
-    shared,
-)
+from harness_telemetry.journal.postgres_locks import ALONE, EVICT, LAST_AND_FLOOR, STALLED_SECONDS, shared
 from harness_telemetry.journal.postgres_pool import Connection, Pool
 from harness_telemetry.lazy import lazy
 from harness_telemetry.redaction import guard, sentence
@@ -57,6 +50,7 @@ class Postgres:
         self.name = f"postgresql://{given.get('host', '')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self._pool = Pool(given)
         self._last_eviction = float("-inf")
+        self._hold_up = -1, 0.0  # the floor that last held a follower back, and since when
         with self._explained(), self._pool.connect() as connection:
             self._identity = self._prepare(connection)
 
@@ -78,10 +72,7 @@ class Postgres:
     def shared_transaction(self, subject: str = "") -> Iterator["_Statements"]:
         self._evict_now_and_then()  # no writer waits for a frozen one, and a follower may lack the right
         with self._explained(), ExitStack() as stack:
-            connection = self._begin(stack, shared(subject))
-            with connection.pipeline() as pipeline:  # only a read waits for its answer
-                yield _SharedStatements(connection, pipeline)
-                connection.execute("COMMIT")
+            yield _Statements(self._begin(stack, shared(subject)))
 
     def settled_position(self) -> int:
         ((last, floor, is_standby),) = self.query(LAST_AND_FLOOR)
@@ -93,7 +84,7 @@ class Postgres:
         deadline = time.monotonic() + SETTLE_SECONDS
         while floor is not None and floor < last:
             if time.monotonic() > deadline:
-                self._evict_now_and_then()
+                self._held_back_at(floor)
                 return int(floor)
             time.sleep(0.01)
             floor = self.query(LAST_AND_FLOOR)[0][1]
@@ -124,9 +115,25 @@ class Postgres:
                     self._evict()
                     raise
 
+    def _held_back_at(self, floor: int) -> None:
+        """The other writers go on meanwhile, so nothing else would show that a follower's figures are stale."""
+        self._evict_now_and_then()
+        known, since = self._hold_up
+        if floor != known:
+            self._hold_up = floor, time.monotonic()
+        elif time.monotonic() - since > PATIENCE_SECONDS:
+            raise JournalError(
+                f"A writer has left a transaction open in the journal {self.name} for over {PATIENCE_SECONDS} s, "
+                "so later events cannot be followed: end its session, and let all writers share one role."
+            )
+
     def _evict(self) -> None:
         self._last_eviction = time.monotonic()
-        with suppress(psycopg.errors.InsufficientPrivilege), self._connection() as connection:
+        with (
+            suppress(psycopg.errors.InsufficientPrivilege),
+            self._connection() as connection,
+            connection.waiting(STALLED_SECONDS),
+        ):
             connection.execute(EVICT)
 
     def _evict_now_and_then(self) -> None:
@@ -196,52 +203,17 @@ class Postgres:
 
 
 class _Statements:
+    """One pipeline would save round trips. But psycopg may flush after its COMMIT, which pins a PgBouncer session."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def execute(self, sql: str, values: Sequence[Any] = (), /) -> Cursor:
+    def execute(self, sql: str, values: Sequence[Any] = (), /) -> psycopg.Cursor[Row]:
         return self._connection.execute(_in_our_dialect(sql), _storable(values))
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
         if listed := list(map(_storable, rows)):
             self._connection.cursor().executemany(_in_our_dialect(sql), listed)
-
-
-class _Awaited:
-    """In a pipeline, a cursor's own `rowcount` is -1 until the answer happens to arrive."""
-
-    def __init__(self, cursor: Cursor, pipeline: psycopg.Pipeline) -> None:
-        self._cursor, self._pipeline = cursor, pipeline
-
-    @property
-    def rowcount(self) -> int:
-        self._pipeline.sync()
-        return self._cursor.rowcount
-
-    def fetchall(self) -> list[Row]:
-        return self._cursor.fetchall()
-
-
-class _SharedStatements(_Statements):
-    def __init__(self, connection: Connection, pipeline: psycopg.Pipeline) -> None:
-        super().__init__(connection)
-        self._pipeline, self._has_floor = pipeline, False
-
-    def execute(self, sql: str, values: Sequence[Any] = (), /) -> Cursor:
-        if not sql.startswith("SELECT"):
-            self._announce_floor()
-        return _Awaited(super().execute(sql, values), self._pipeline)
-
-    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
-        if listed := list(rows):
-            self._announce_floor()
-            super().executemany(sql, listed)
-
-    def _announce_floor(self) -> None:
-        """As late as can be, since followers wait from here to the commit."""
-        if not self._has_floor:
-            self._has_floor = True
-            self._connection.execute(ANNOUNCE_FLOOR)
 
 
 @lru_cache(256)

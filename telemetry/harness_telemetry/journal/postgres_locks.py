@@ -1,9 +1,12 @@
 """The advisory locks that let PostgreSQL's writers commit side by side, and tell a follower how far it may read.
 
 Every transaction holds the writers' lock, alone or shared. Those that share it commit in any order, so an event can
-become visible after one with a higher position. Before it writes, each of them therefore announces its *floor*: the
+become visible after one with a higher position. As it begins, each of them therefore announces its *floor*: the
 highest position that it can see, which is below any that it will get. It does so by holding a lock with that number,
 which every role can see, and which goes when the transaction ends, however it ends.
+
+One that holds the lock alone needs no floor, since nothing commits before it does. That is how every transaction of
+an earlier release holds it, so such writers can share a journal with these. Its followers know no floors, and cannot.
 """
 
 from zlib import crc32
@@ -20,7 +23,6 @@ _HELD = (
 )
 
 ALONE = f"SELECT pg_advisory_xact_lock({_WRITERS})"
-ANNOUNCE_FLOOR = f"SELECT pg_advisory_xact_lock_shared({_FLOORS} + {_LAST})"
 # The snapshot is taken before the locks are read. So whoever has a position below the last has ended, or shows here.
 LAST_AND_FLOOR = f"""
 SELECT {_LAST}, min(number - {_FLOORS}), pg_is_in_recovery()
@@ -34,5 +36,8 @@ AND wait_event_type = 'Client' AND state_change < now() - interval '{STALLED_SEC
 
 def shared(subject: str) -> str:
     """Subjects with the same checksum merely take turns."""
-    turn = f"; SELECT pg_advisory_xact_lock({_WRITERS}, {crc32(subject.encode(errors='replace')) >> 1})"
-    return f"SELECT pg_advisory_xact_lock_shared({_WRITERS}){turn if subject else ''}"
+    locks = [f"pg_advisory_xact_lock_shared({_WRITERS})"]
+    if subject:
+        locks.append(f"pg_advisory_xact_lock({_WRITERS}, {crc32(subject.encode(errors='replace')) >> 1})")
+    locks.append(f"pg_advisory_xact_lock_shared({_FLOORS} + {_LAST})")  # last, so that no follower waits for a waiter
+    return "; ".join(f"SELECT {each}" for each in locks)

@@ -20,11 +20,8 @@ def reserve(journal: Journal, row: RunRow, parent: RunRow | None = None) -> RunL
     log, database = journal.begin(row), journal.database
     # The turn before cannot go on once this one has begun, so it ends here if it has not.
     unended = parent if parent and row.conversation and parent.outcome in ("", Outcome.PAUSED) else None
-    with (
-        database.transaction()
-        if unended
-        else database.shared_transaction(row.conversation or row.run_id) as transaction
-    ):
+    subject = row.conversation or row.run_id
+    with database.transaction() if unended else database.shared_transaction(subject) as transaction:
         if parent:
             _require_unchanged(transaction, row, parent)
         if unended:

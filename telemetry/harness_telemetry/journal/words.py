@@ -53,13 +53,15 @@ def matching(database: Database, words: set[str]) -> tuple[str, Any]:
     return f"run_id IN (SELECT run_id FROM words WHERE {_MATCHES[database.dialect]})", terms
 
 
-def update_index(database: Database) -> None:
+def update_index(database: Database) -> int:
+    """Returns the position up to which every ending is indexed."""
     while index_some(database):
         pass
+    return int(database.query(_INDEXED_TO)[0][0])
 
 
 def index_some(database: Database) -> bool:
-    """Whether any were left. Content is read in the transaction that indexes it, so none is indexed once erased."""
+    """Whether more may be left. Content is read in the transaction that indexes it, so none is indexed once erased."""
     found = database.query(_INDEXED_TO)
     if found and not database.query(_ENDED_BETWEEN, (int(found[0][0]), 2**62, 1)):
         return False
@@ -72,7 +74,7 @@ def index_some(database: Database) -> bool:
         if ended := transaction.execute(_ENDED_BETWEEN, (int(found[0][0]) if found else 0, last, BATCH)).fetchall():
             _index(database, transaction, {run_id: position for position, run_id in ended})
             transaction.execute("UPDATE meta SET value = ? WHERE name = 'words.position'", (b"%d" % ended[-1][0],))
-    return bool(ended)
+    return len(ended) == BATCH
 
 
 def _index(database: Database, transaction: Transaction, endings: dict[str, int]) -> None:
