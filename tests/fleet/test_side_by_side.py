@@ -107,7 +107,7 @@ async def test_a_follower_says_so_when_nobody_evicts_a_frozen_writer(url, agent,
 
 
 def test_a_standby_is_read_but_not_followed():
-    with PostgresServer() as server:
+    with PostgresServer(syncs=False) as server:
         Postgres(url := server.new_database()).close()
         server.restart(as_standby=True)
         with closing(Postgres(url)) as standby:
