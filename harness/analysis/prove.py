@@ -285,6 +285,8 @@ class Proof:
             return "some forks needed a write or an approval. --allow-writes lets writes run."
         if trial.control.successes == trial.control.runs:
             return "the failure did not come back, even with nothing changed."
+        if any(each.kind == "instructions" for each in self._found.findings):
+            return "the failure comes back. Good runs had other instructions, so try those with `harness fork`."
         is_odd = any(each.blame not in (Blame.MODEL, Blame.UNKNOWN) for each in self._found.findings)
         may_be_model = self.blame == Blame.MODEL or (self.blame == Blame.UNKNOWN and not is_odd)
         if may_be_model and all(each.remedy.kind != "model" for each in self.tried):

@@ -21,7 +21,7 @@ NAMED_FIELDS = 3
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # shape, value, slow, tight or path
+    kind: str  # shape, value, slow, tight, path or instructions
     event: Event
     says: str
     blame: Blame = Blame.UNKNOWN  # whom it points to
@@ -37,7 +37,7 @@ def findings_of(run: Record, peers: Peers) -> list[Finding]:
             place = finding and (finding.kind, each.event.tool)
             if finding and place and (place not in found or found[place].blame == Blame.UNKNOWN != finding.blame):
                 found[place] = finding
-    others = (*_slow_provider(run, peers), *_other_path(run, peers))
+    others = (*_other_instructions(run, peers), *_slow_provider(run, peers), *_other_path(run, peers))
     return sorted([*found.values(), *others], key=lambda each: each.event.seq)
 
 
@@ -122,6 +122,18 @@ def _of_time(here: Exchange, run: Record, peers: Peers) -> Finding | None:
         says += f"{'took' if event.status == 'ok' else 'had not finished after'} {now:.2g} s."
         return Finding("slow", event, says, Blame.TOOL, (Blame.HARNESS,))
     return None
+
+
+def _other_instructions(run: Record, peers: Peers) -> Iterator[Finding]:
+    """Only where good runs mostly shared theirs: text that differs for each user says nothing."""
+    start = run.start
+    usual = Counter(each.start.instructions for each in peers.runs)
+    is_shared = max(usual.values(), default=0) >= max(FEWEST_RUNS, len(peers.runs) / 2)
+    if is_shared and start.instructions not in usual and not (start.instructed_by or start.own_instructions):
+        says = (
+            f"None of {len(peers.runs):,} good runs had these instructions. `harness fork --instructions` tries others."
+        )
+        yield Finding("instructions", start, says)
 
 
 def _slow_provider(run: Record, peers: Peers) -> Iterator[Finding]:

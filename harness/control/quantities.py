@@ -56,6 +56,9 @@ class Quantity:
     end: int
 
 
+Given = dict[Fraction, set[str]]  # the task's numbers, each with the words that it follows there
+
+
 def quantities(text: str) -> Iterator[Quantity]:
     for found in _NUMBER.finditer(text):
         digits = re.sub("[, ]", "", found["digits"] or "")
@@ -109,12 +112,14 @@ def concluded(reply: str, task: str, wanted: Quantity) -> list[Quantity]:
         reply = later
     reply = re.sub(r"(?<![\w.-])(\d{1,3})-(?=\d{1,3}(?![\d-]))", r"\1 to ", reply)
     if any(quantities(sentence := declared(reply))):
-        return _settled(sentence, set(), wanted, first=True)
+        return _settled(sentence, {}, wanted, first=True)
     parts = sentences(_LIST_MARK.sub("", reply) if len(_LIST_MARK.findall(reply)) > 1 else reply)
     parts = [each for each in parts if any(quantities(each))]
     if not parts:
         return []
-    given = {each.value for each in quantities(task)}
+    given: Given = {}
+    for each in quantities(task):
+        given.setdefault(each.value, set()).add(_word_before(task, each))
     opening = next(quantities(parts[0]))
     is_bare = (opening.start, opening.end) == (0, len(parts[0].rstrip(". "))) and reply.startswith(parts[0])
     if is_bare and not re.match(r"so\b|thus|therefore|or\b|maybe|perhaps|no\b", parts[-1]):  # then it explains
@@ -125,7 +130,7 @@ def concluded(reply: str, task: str, wanted: Quantity) -> list[Quantity]:
     return [] if is_afterthought else _settled(sentence, given, wanted)
 
 
-def _is_firm(sentence: str, number: Quantity, given: set[Fraction]) -> bool:
+def _is_firm(sentence: str, number: Quantity, given: Given) -> bool:
     """False for a number in a closing remark, such as "one more thing" or "that is for 3 days"."""
     if number.is_spelt and (number.value == 1 or number.value in given):
         return False
@@ -133,11 +138,22 @@ def _is_firm(sentence: str, number: Quantity, given: set[Fraction]) -> bool:
     return not (is_repeated or is_denied(sentence, number.start, number.end))
 
 
+def _word_before(text: str, number: Quantity) -> str:
+    found = re.search(r"([a-z]{3,}) #?$", text[max(number.start - 30, 0) : number.start])
+    return found[1] if found else ""
+
+
+def _is_label(sentence: str, number: Quantity, given: Given) -> bool:
+    """As in "order 12 leaves at 9", when the task asked about order 12 and offered no other order to choose."""
+    word = _word_before(sentence, number)
+    return bool(word) and [value for value, words in given.items() if word in words] == [number.value]
+
+
 def _follows(words: re.Pattern[str], sentence: str, number: Quantity) -> bool:
     return bool(words.search(sentence, max(number.start - 30, 0), number.start))
 
 
-def _settled(sentence: str, given: set[Fraction], wanted: Quantity, first: bool = False) -> list[Quantity]:
+def _settled(sentence: str, given: Given, wanted: Quantity, first: bool = False) -> list[Quantity]:
     every = list(quantities(sentence))
     numbers = [each for each in every if not is_denied(sentence, each.start, each.end)]
     main = _ASIDE.sub(lambda found: " " * len(found[0]), sentence)
@@ -146,6 +162,7 @@ def _settled(sentence: str, given: set[Fraction], wanted: Quantity, first: bool 
         lambda each: main[each.start] != " ",
         lambda each: each is result,
         lambda each: bool(wanted.unit) and each.unit == wanted.unit,
+        lambda each: not _is_label(sentence, each, given),
         lambda each: _is_year(wanted) and _is_year(each),
         lambda each: not (each.is_spelt and each.value == 1),
         lambda each: not (each.value in given and _follows(_CIRCUMSTANCE, sentence, each)),

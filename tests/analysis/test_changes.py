@@ -49,6 +49,9 @@ def test_a_fall_that_recovered_keeps_its_cause():
     assert kinds(day)[0] == ("tool_faults", "order")
     assert day.recovered.runs > 150
     assert day.before.runs + day.after.runs + day.recovered.runs == 500
+    _, *command = shlex.split(harness("changes").out.rpartition("as a suite: ")[2])
+    groups = harness(*command[:-2], "--json").json
+    assert sum(len(each["runs"]) for each in groups) == day.after.runs - day.after.successes
 
 
 def steady_then_failing(edit):

@@ -68,6 +68,17 @@ def proved(agent, run_id, **options):
     return asyncio.run(prove(stored(run_id), router_of(agent).first, **options))
 
 
+def test_why_points_at_instructions_that_no_good_run_had_and_says_that_it_needs_the_agent(shop):
+    for number in range(3):
+        ran(shop.agent().replace(instructions="Look it up."), f"Order {number}")
+    edited, unedited = (shop.agent(lambda _: "Soon.").replace(instructions=each) for each in ("Guess.", "Look it up."))
+    said = harness("why", bad := ran(edited)).out
+    assert "None of 3 good runs had these instructions" in said
+    assert f"harness why --prove {bad} --agent FILE.py:ATTRIBUTE" in said
+    assert "Good runs had other instructions" in proved(edited, bad, times=2).conclusion()
+    assert "these instructions" not in harness("why", ran(unedited)).out
+
+
 def test_a_renamed_field_is_found_in_other_runs_and_a_scored_run_is_explained(shop):
     agent = shop.agent(is_checked=False)
     for number in range(4):

@@ -100,6 +100,20 @@ def test_a_number_that_only_repeats_the_task_is_not_the_conclusion():
     assert not is_right("It takes 12 eggs to feed 4 people.", ["4"], "How many eggs feed 4 people?")
 
 
+@pytest.mark.parametrize(
+    ("task", "reply", "answer", "other"),
+    [
+        ("How moist is bed 11?", "Bed 11 is at 53 percent.", "53", "11"),
+        ("When will order #1042 arrive?", "Order 1042 arrives in 3 days.", "3", "1042"),
+        ("Which floor is room 12 on?", "Room 12 is on 4.", "4", "12"),
+        ("Which comes first, order 12 or order 15?", "Order 12 comes in 3 days.", "12", "3"),
+    ],
+)
+def test_a_number_that_names_what_was_asked_about_is_not_the_conclusion(task, reply, answer, other):
+    assert is_right(reply, [answer], task)
+    assert not is_right(reply, [other], task)
+
+
 @pytest.mark.skipif(not OUTSIDE.is_dir(), reason="GSM8K is not part of the project")
 def test_gsm8k_is_graded_as_its_publisher_labelled_it():
     answers = {each.task: each.row["Read as"]["grades"][0][1] for each in read_suite(OUTSIDE / "gsm8k.jsonl").cases}

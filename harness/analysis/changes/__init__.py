@@ -51,8 +51,6 @@ def find_changes(journal: Journal, matching: RunFilter) -> Changes:
     recovered = _side(failed[end:]) if failed[end:] else None
     says = f"Success fell from {_rate(before)} to {_rate(after)}."
     hit = Counter(row.user for row in compress(rows[onset:], failed[onset:]) if row.user)
-    # A microsecond early, since `--since` reads a time through a float and must not miss this run.
-    began = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=rows[onset].started // 1000 - 1)
     return Changes(
         matching.agent,
         f"{says} Since then it has been {_rate(recovered)}." if recovered else says,
@@ -60,14 +58,20 @@ def find_changes(journal: Journal, matching: RunFilter) -> Changes:
         before,
         after,
         recovered,
-        began.isoformat(),
+        _just_before(rows[onset]),
         fall.p_value,
         [lead.suspect for lead in leads],
         list(dict.fromkeys(ruled_out)),
         [user for user, _ in hit.most_common()],
         _examples(contrast, onset, leads[0] if leads else None),
         notes + _notes(rows[:end], onset, scores, fall.start),
+        _just_before(rows[end]) if recovered else None,
     )
+
+
+def _just_before(run: Rated) -> str:
+    """A microsecond early, since `--since` and `--until` read a time through a float."""
+    return (datetime.fromtimestamp(0, UTC) + timedelta(microseconds=run.started // 1000 - 1)).isoformat()
 
 
 def _failed(rows: Sequence[Rated], scores: dict[str, dict[str, bool]]) -> list[bool]:

@@ -42,3 +42,4 @@ class Changes:
     users: list[str] = field(default_factory=list)  # most failures first
     examples: Examples = Examples()
     notes: list[str] = field(default_factory=list)
+    recovery: str | None = None  # when the first run of `recovered` started

@@ -70,7 +70,8 @@ def _lines(found: "Changes") -> "Iterator[tuple[str, str]]":
         yield f"A good run: harness show {shlex.quote(good)}", ""
     if bad := found.examples.bad:
         yield f"A bad run{' of the same task' * found.examples.same_task}: harness why {shlex.quote(bad)}", ""
-        command = ["harness", "cases", "--agent", found.agent, "--since", found.onset, "-o", _new_suite()]
+        command = ["harness", "cases", "--agent", found.agent, "--live", "--since", found.onset]
+        command += [*(["--until", found.recovery] if found.recovery else []), "-o", _new_suite()]
         yield f"The failures as a suite: {shlex.join(command)}", ""
 
 

@@ -97,6 +97,8 @@ def cases(
     variant: Annotated[str | None, Option(metavar="NAME", help="The variant's name.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="The agent's name.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help="Started from then on: 24h, 7d or an ISO date.")] = None,
+    until: Annotated[str | None, Option(metavar="WHEN", help="Started before then.")] = None,
+    live: Annotated[bool, Option("--live", help="Leave out the runs of comparisons.")] = False,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write them as a suite.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -107,7 +109,11 @@ def cases(
         raise UsageError(f"{output} should be a new file whose name ends in .jsonl.")
     journal = existing_journal()
     matching = RunFilter(
-        variant=variant and clean(variant), agent=agent and clean(agent), since=parse_time("--since", since)
+        variant=variant and clean(variant),
+        agent=agent and clean(agent),
+        origin="live" if live else None,
+        since=parse_time("--since", since),
+        until=parse_time("--until", until),
     )
     groups = failures_by_cause(journal, matching) if journal else []
     groups = [(cause, runs) for cause, runs in groups if blame in (None, cause.blame) and rule in (None, cause.rule)]

@@ -43,7 +43,9 @@ def why(
     known = explain(stored)
     found, lines = _as_data(stored, known), _in_words(stored, known)
     if stored.went_wrong and not (prove or stored.proof or stored.start.framework):
-        lines.append(f"next      harness {'resume' if known.blame == 'system' else 'why --prove'} {row.run_id}")
+        command = "resume" if known.blame == "system" else "why --prove"
+        agent = "" if stored.state.first_start.launch or settings.agent else " --agent FILE.py:ATTRIBUTE"
+        lines.append(f"next      harness {command} {row.run_id}{agent}")
     if not as_json:
         screen.print(text("\n".join(lines)), soft_wrap=True)
     if prove:
