@@ -44,6 +44,7 @@ def _test(task: TaskResult) -> tuple[str, str, str, str]:
 def as_markdown(report: Report) -> str:
     lines = [f"## {_HEADINGS[overall(report.gate)] if report.gate else 'Comparison'}", "", _text(report.title), ""]
     lines += [f"- **{_HEADINGS[each.verdict]}.** {_text(each.words)}" for each in report.gate]
+    lines += [f"- **Warning.** {_text(each)}" for each in report.warnings]
     for each in report.comparisons:
         has_outages = any(side.outages for side in report.variants if side.name in (each.variant, each.baseline))
         if spared := each.without_outages if has_outages else each:

@@ -18,10 +18,13 @@ def overall(findings: Sequence[Finding]) -> str:
     return next((each for each in (FAILED, COULD_NOT_RUN) if each in verdicts), PASSED)
 
 
-def judge_suite(report: Report, pairs: Pairs, floor: float | None, fails_if_worse: bool) -> list[Finding]:
+def judge_suite(
+    report: Report, pairs: Pairs, floor: float | None, floored: Sequence[str], fails_if_worse: bool
+) -> list[Finding]:
+    """`floored` names the variants that must reach the floor."""
     findings = []
-    if floor is not None:  # not for the side that the others are compared with, which a change may be meant to mend
-        for name in pairs or [report.variants[0].name]:
+    if floor is not None:
+        for name in floored:
             findings.append(_floor(name, [each for each in report.tasks if each.variant == name], floor))
     if fails_if_worse and not pairs:
         findings.append(Finding("not worse", COULD_NOT_RUN, _NOTHING_TO_COMPARE))

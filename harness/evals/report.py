@@ -127,6 +127,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     tasks: list[TaskResult] = field(default_factory=list)
     gate: list[Finding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # what the gate's verdict does not cover
 
 
 def build_report(title: str, names: Sequence[str], trials: Sequence[Trial], repeats: int, link: Link) -> Report:

@@ -80,6 +80,26 @@ def test_the_floor(compare):
     assert "from 0 to 1" in compare("fine", "--fail-under", "nan").complaint
 
 
+def test_the_gate_tests_every_variant_that_gets_traffic(provider):
+    write_suite(range(8))
+    Path("lazy.toml").write_text('instructions = "wrong 6"')
+    Path("app.py").write_text(
+        "from harness import Agent, Model\n"
+        f"old = Agent(Model('scripted', base_url={provider.url!r}), name='old')\n"
+        "new = old.replace(name='new', variant={'default': 1, 'lazy.toml': 9, 'bare': 0}, rollback=True)\n"
+        "lazy_first = new.replace(variant={'lazy.toml': 1, 'default': 9})"
+    )
+
+    def gate(agent, *flags):
+        done = harness("compare", "suite.csv", "--json", "--fail-under", 0.9, "--agent", f"app.py:{agent}", *flags)
+        return done.status, {each["name"]: each["successes"] for each in done.json["variants"]}, done.err
+
+    assert gate("new")[:2] == gate("lazy_first")[:2] == (1, {"default": 8, "lazy": 2})
+    assert gate("old", "--agent", "app.py:new")[:2] == (1, {"old": 8, "new": 8, "new+lazy": 2})
+    status, _, said = gate("new", "--variant", "default")
+    assert (status, "lazy gets some of the agent's traffic, and was not tested" in said) == (0, True)
+
+
 def test_an_outage_is_neither_worse_nor_a_pass(compare):
     write_suite(range(10))
     Path("saved.json").write_text(compare("fine", "--json").out)

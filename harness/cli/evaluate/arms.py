@@ -16,9 +16,16 @@ from harness.errors import UsageError
 from harness.evals.experiment import Arm
 from harness.importing import absolute, code_digest, file_digest, load_module
 from harness.runtime.config import AgentConfig
+from harness.variant import Variant
 
 
-def arms_of_agents(settings: Settings, references: list[str], variants: list[str]) -> list[Arm]:
+def serving(agent: Agent) -> list[Variant]:
+    """The variants that get some of its traffic."""
+    return [each for each, weight in router_of(agent).weights.items() if weight]
+
+
+def arms_of_agents(settings: Settings, references: list[str], variants: list[str], has_baseline: bool) -> list[Arm]:
+    """An arm for each variant that serves. Of an agent that is only there to be compared with, one is enough."""
     if len(variants) > 1:
         raise UsageError("Repeat --agent or --variant, but not both. One --variant applies to every agent.")
     sources = [Path(absolute(each.rpartition(":")[0])) for each in references]
@@ -34,9 +41,22 @@ def arms_of_agents(settings: Settings, references: list[str], variants: list[str
         names = [re.sub(r"[^A-Za-z0-9_.:/-]", "_", each)[-90:].lstrip("_.:/-") for each in references]
     names = [f"{name}.{place}" if name in names[: place - 1] else name for place, name in enumerate(names, 1)]
     journal = router_of(loaded[0][0]).first.sinks.location
+    arms: list[Arm] = []
+    for name, (agent, launch, code) in zip(names, loaded, strict=True):
+        for place, each in enumerate(serving(agent) if arms or has_baseline else serving(agent)[:1]):
+            label = f"{name[-55:].lstrip(' .:+/=-')}+{each.name[:35]}" if place else name
+            label += f".{len(arms) + 1}" * any(label == arm.variant.name for arm in arms)
+            arms.append(Arm(agent.replace(journal=journal, variant=each), each.replace(name=label), launch, code))
+    return arms
+
+
+def left_out(arms: list[Arm]) -> list[str]:
+    """A warning for each share of a split that flags kept from being run."""
+    split, run = serving(arms[0].agent), {each.variant.name for each in arms}
     return [
-        Arm(agent.replace(journal=journal), agent.variant.replace(name=name), launch, code)
-        for name, (agent, launch, code) in zip(names, loaded, strict=True)
+        f"{each.name} gets some of the agent's traffic, and was not tested. Without --variant or --ablate, it is."
+        for each in split
+        if len(split) > 1 and each.name not in run
     ]
 
 

@@ -9,7 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from harness.agent import router_of
 from harness.analysis.find import required_journal
 from harness.cli.agents import build_agent
-from harness.cli.evaluate.arms import arms_of_agents, code_of, twins
+from harness.cli.evaluate.arms import arms_of_agents, code_of, left_out, serving, twins
 from harness.cli.foreground import leave, start_telemetry
 from harness.cli.judges import judge_model
 from harness.cli.settings import Settings
@@ -63,7 +63,7 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     search_folder(Path.cwd())
     search_folder(suite.resolve().parent)
     # Before the suite loads its checks, since an edit to those calls for new grades and not for new runs.
-    arms = arms_of_agents(settings, plan.agents, plan.variants) if plan.agents else _arms(settings, plan)
+    arms = _arms(settings, plan)
     (cases, notes), faults = read_suite(suite, columns), read_faults(plan.faults) if plan.faults else None
     keys = {each.id: task_key(each, columns.id) for each in cases}
     names, agent = [each.variant.name for each in arms], arms[0].agent
@@ -81,7 +81,10 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     report = build_report(title, names, trials, plan.repeats, settings.trace_link)
     report.tasks = task_results(names, keys, trials, settings.trace_link, are_outages_meant)
     pairs = saved.compare(report) if saved else pairs_within(report)
-    report.gate = judge_suite(report, pairs, plan.floor, plan.fails_if_worse)
+    # A first side that the user chose is spared the floor, since the change may be meant to mend it.
+    floored = list(pairs) if pairs and (plan.variants or plan.agents or plan.ablate) else names
+    report.gate = judge_suite(report, pairs, plan.floor, floored, plan.fails_if_worse)
+    report.warnings = left_out(arms) if report.gate else []
     quoting = [*notes, *experiment.grader_errors()]
     notes += twins(arms) if plan.agents else []
     report.faults = list(map(str, faults.fault)) if faults else []
@@ -134,13 +137,16 @@ def on_traffic(
 
 
 def _arms(settings: Settings, plan: Plan) -> list[Arm]:
+    if plan.agents:
+        return arms_of_agents(settings, plan.agents, plan.variants, bool(plan.baseline))
     agent = build_agent(settings)
     launch, code = settings.launch(), code_of(agent, settings)
-    return [Arm(agent, each, launch, code) for each in _variants(plan, agent.variant, settings.max_steps)]
+    own = [agent.variant] if plan.ablate else serving(agent)
+    return [Arm(agent, each, launch, code) for each in _variants(plan, own, settings.max_steps)]
 
 
-def _variants(plan: Plan, own: Variant, max_steps: int | None) -> list[Variant]:
-    given = [Variant.load(each) for each in plan.variants] or [own]
+def _variants(plan: Plan, own: list[Variant], max_steps: int | None) -> list[Variant]:
+    given = [Variant.load(each) for each in plan.variants] or own
     given = [each.replace(max_steps=max_steps or each.max_steps) for each in given]
     named: dict[str, Variant] = {}
     for place, each in enumerate(given + (ablations(given[0]) if plan.ablate else []), 1):

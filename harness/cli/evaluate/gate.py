@@ -36,4 +36,6 @@ def leave_by(report: Report, as_json: bool) -> NoReturn:
     for each in report.gate:
         if each.verdict == COULD_NOT_RUN or (each.verdict == FAILED and as_json):
             complain(each.words)
+    for warning in report.warnings if as_json else ():
+        complain(f"Warning: {warning}")
     leave(STATUSES[overall(report.gate)])

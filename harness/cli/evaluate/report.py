@@ -47,6 +47,8 @@ def print_report(report: Report, sources: Sources, out: TextIO, as_json: bool) -
         say("\n" + "\n".join(report.notes), "dim")
     for finding in report.gate:
         say(f"\n{finding.words}", _STYLES[finding.verdict])
+    for warning in report.warnings:
+        say(f"Warning: {warning}", "yellow")
 
 
 def _flips(report: Report, sources: Sources) -> Iterator[tuple[str, str]]:
