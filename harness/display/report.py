@@ -36,7 +36,7 @@ def table(report: Report) -> list[list[str]]:
     """A row of headings, then a row for each variant."""
     columns: dict[str, Callable[[Summary], str]] = {
         "variant": lambda each: each.name,
-        "success": lambda each: f"{each.successes}/{each.runs} {_or_dash(each.success_rate, '{:.0%}')}",
+        "success": success,
         "ungraded": lambda each: str(each.errors),
         "refused": lambda each: str(each.refused),
         "95%": lambda each: f"{each.interval[0] * 100:.0f}–{each.interval[1]:.0%}",
@@ -61,6 +61,10 @@ def table(report: Report) -> list[list[str]]:
     if not any(each.scored for each in report.variants):
         del columns["scores"]
     return [list(columns), *([cell(each) for cell in columns.values()] for each in report.variants)]
+
+
+def success(summary: Summary) -> str:
+    return f"{summary.successes}/{summary.runs} {_or_dash(summary.success_rate, '{:.0%}')}"
 
 
 def _or_dash(value: float | None, form: str) -> str:

@@ -73,6 +73,11 @@ def test_tasks_pair_by_what_they_ask_and_expect(compare, provider):
     assert len(provider.requests) == paid
 
 
+def test_saving_a_baseline_says_how_good_it_is(compare):
+    write_suite(range(2))
+    assert compare("wrong 1", "--json").err == "harness: Success: default 1/2 50%.\n"
+
+
 def test_the_floor(compare):
     write_suite(range(10))
     assert [compare("wrong 1", "--fail-under", each).status for each in ("90%", "0.91")] == [0, 1]

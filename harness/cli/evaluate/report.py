@@ -7,7 +7,7 @@ from typing import TextIO
 
 from harness.cli.terminal import complain, console, print_json, print_table, text
 from harness.display.narrowing import narrowing
-from harness.display.report import Sources, as_csv, as_html, table
+from harness.display.report import Sources, as_csv, as_html, success, table
 from harness.display.report_for_ci import as_junit, as_markdown
 from harness.evals.report import Link, Report
 from harness.evals.trials import Trial
@@ -22,6 +22,7 @@ _STYLES |= {"passed": "green", "failed": "red", "could_not_run": "yellow"}
 def print_report(report: Report, sources: Sources, out: TextIO, as_json: bool) -> None:
     if as_json:
         print_json(asdict(report), out)
+        complain(f"Success: {'; '.join(f'{each.name} {success(each)}' for each in report.variants)}.")
         return
     screen = console(out)
 
