@@ -44,7 +44,9 @@ def test_a_prompt_goes_from_an_edit_to_full_traffic(serve, monkeypatch, tmp_path
     deploy(start)
     shell(measure)
     Path("friendly.toml").write_text(blocks("toml")[0])
-    assert "2 of 2 tasks of friendly were paired" in shell(gate)
+    shown = shell(gate)
+    assert "The baseline for friendly is default in baseline.json: 2 of 2 tasks were compared with it.\n" in shown
+    assert shown.endswith("\nThe gate passed.\n")
     assert Path("summary.md").read_text().startswith("## Passed")
 
     with monkeypatch.context() as elsewhere:

@@ -9,7 +9,7 @@ from harness.evals.report import Report, TaskResult
 MOST_ROWS = 100
 LARGEST_MARKDOWN = 60_000  # bytes: a comment on GitHub holds 65,536 characters, and a job's summary 1 MiB
 
-_HEADINGS = {PASSED: "Passed", FAILED: "Failed", COULD_NOT_RUN: "Could not run"}
+HEADINGS = {PASSED: "Passed", FAILED: "Failed", COULD_NOT_RUN: "Could not run"}
 _ELEMENTS = {FAILED: "failure", COULD_NOT_RUN: "error"}
 # What XML forbids, other control characters, and the overrides that reorder what a line seems to say.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -42,8 +42,8 @@ def _test(task: TaskResult) -> tuple[str, str, str, str]:
 
 
 def as_markdown(report: Report) -> str:
-    lines = [f"## {_HEADINGS[overall(report.gate)] if report.gate else 'Comparison'}", "", _text(report.title), ""]
-    lines += [f"- **{_HEADINGS[each.verdict]}.** {_text(each.words)}" for each in report.gate]
+    lines = [f"## {HEADINGS[overall(report.gate)] if report.gate else 'Comparison'}", "", _text(report.title), ""]
+    lines += [f"- **{HEADINGS[each.verdict]}.** {_text(each.words)}" for each in report.gate]
     lines += [f"- **Warning.** {_text(each)}" for each in report.warnings]
     for each in report.comparisons:
         has_outages = any(side.outages for side in report.variants if side.name in (each.variant, each.baseline))

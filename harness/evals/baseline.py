@@ -47,11 +47,13 @@ class Baseline:
         report.flipped = sorted(flips, key=lambda each: (each.variant, each.change, each.task))
         for name, saved in self._chosen.items():
             known = len(self._partners[name])
-            report.notes.append(
-                f"{len(pairs[name]):,} of {self._size:,} tasks of {name} were paired with {saved} in "
-                f"{self._path.name}. New, changed or without a saved grade: {self._size - known:,}. "
-                f"Saved and left over: {len(self._saved[saved]) - known:,}."
-            )
+            note = f"The baseline for {name} is {saved} in {self._path.name}"
+            note += f": {len(pairs[name]):,} of {self._size:,} tasks were compared with it."
+            if new := self._size - known:
+                note += f" It has no result for {new:,}, as when a task is new or edited."
+            if unused := len(self._saved[saved]) - known:
+                note += f" Of its own tasks, {unused:,} went unused."
+            report.notes.append(note)
         return pairs
 
 

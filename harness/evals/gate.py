@@ -18,6 +18,10 @@ def overall(findings: Sequence[Finding]) -> str:
     return next((each for each in (FAILED, COULD_NOT_RUN) if each in verdicts), PASSED)
 
 
+def conclusion(findings: Sequence[Finding]) -> str:
+    return f"The gate {overall(findings).replace('_', ' ')}."
+
+
 def judge_suite(
     report: Report, pairs: Pairs, floor: float | None, floored: Sequence[str], fails_if_worse: bool
 ) -> list[Finding]:
@@ -30,7 +34,8 @@ def judge_suite(
         findings.append(Finding("not worse", COULD_NOT_RUN, _NOTHING_TO_COMPARE))
     elif fails_if_worse:
         worse = shown_worse({name: [each.clusters for each in own] for name, own in pairs.items() if own})
-        findings += [_not_worse(name, own, name in worse, _missing(report.tasks)) for name, own in pairs.items()]
+        missing, unsure = _missing(report.tasks), {c.variant for c in report.comparisons if c.verdict == "inconclusive"}
+        findings += [_not_worse(name, own, name in worse, name in unsure, missing) for name, own in pairs.items()]
     return findings
 
 
@@ -82,7 +87,7 @@ def _floor(name: str, tasks: list[TaskResult], floor: float) -> Finding:
     return Finding(title, PASSED, f"{figures}, which meets the floor of {floor * 100:g}%.")
 
 
-def _not_worse(name: str, pairs: list[Pair], is_worse: bool, missing: str) -> Finding:
+def _not_worse(name: str, pairs: list[Pair], is_worse: bool, is_inconclusive: bool, missing: str) -> Finding:
     title = f"{name} is not worse"
     if not pairs or (missing and not is_worse):
         return Finding(title, COULD_NOT_RUN, f"--fail-if-worse cannot say: {missing}")
@@ -90,9 +95,10 @@ def _not_worse(name: str, pairs: list[Pair], is_worse: bool, missing: str) -> Fi
         f"{sum(each.successes for each in side):,} of {sum(each.runs for each in side):,}"
         for side in zip(*pairs, strict=True)
     )
-    figures = f"On the paired tasks, {name} succeeded in {new} runs and {pairs[0].old.variant} in {old}"
+    figures = f"On these very tasks, {name} succeeded in {new} runs and {pairs[0].old.variant} in {old}"
     if is_worse:
-        return Finding(title, FAILED, f"{figures}: worse, by more than chance explains.")
+        why = " That fails the gate, though it is inconclusive whether other tasks would suffer too." * is_inconclusive
+        return Finding(title, FAILED, f"{figures}: worse, by more than chance explains.{why}")
     if sum(each.change for each in pairs) < -1e-9:
         return Finding(title, PASSED, f"{figures}: too little to tell from chance. More --repeats or tasks may tell.")
     return Finding(title, PASSED, f"{figures}.")

@@ -55,6 +55,12 @@ def test_20_of_20_to_12_of_20_fails_though_only_four_tasks_flipped(compare):
     assert [junit.get(each) for each in ("tests", "failures", "errors")] == ["11", "5", "0"]
     assert compare("fine", *flags).status == 0
 
+    shown = compare("wrong 4", *flags).out
+    assert "Over tasks like these, default against the baseline is inconclusive" in shown
+    assert "3 was lost by default: say 3\n" in shown
+    assert "\nFailed: On these very tasks, default" in shown
+    assert shown.endswith("inconclusive whether other tasks would suffer too.\nThe gate failed.\n")
+
 
 def test_tasks_pair_by_what_they_ask_and_expect(compare, provider):
     write_suite(range(6))
@@ -62,7 +68,7 @@ def test_tasks_pair_by_what_they_ask_and_expect(compare, provider):
     write_suite([9, 3, 1, 0], "4,say 4,four\n5,say 5 please,5\n")
     done = compare("wrong 2", "--baseline", "saved.json", "--fail-if-worse", "--json")
     assert (done.status, done.json["comparisons"][0]["tasks"], done.json["flipped"]) == (0, 3, [])
-    assert "3 of 6 tasks of default were paired" in done.out
+    assert "3 of 6 tasks were compared with it. It has no result for 3" in done.out
 
     paid, saved = len(provider.requests), done.json
     write_suite([7, 8])

@@ -58,6 +58,7 @@ def test_a_past_comparison_leads_to_every_repeat_of_a_flipped_task_until_it_is_f
     report = compare("--fail-if-worse")
     page.goto("/comparisons")
     assert f"worse {CURT} against default: -85.7 points" in page.inner_text("main")
+    assert f"The gate failed {report['gate'][0]['words']}" in page.inner_text("main")
     assert is_readable(page)
 
     follow(page, "<b>suite.jsonl")

@@ -10,7 +10,7 @@ from harness.cli.evaluate.report import write_for_ci
 from harness.cli.foreground import leave
 from harness.cli.terminal import complain
 from harness.errors import UsageError
-from harness.evals.gate import COULD_NOT_RUN, FAILED, PASSED, overall
+from harness.evals.gate import COULD_NOT_RUN, FAILED, PASSED, conclusion, overall
 from harness.evals.report import Finding, Report
 from harness_telemetry.journal import JournalError
 from harness_telemetry.redaction import redact
@@ -36,6 +36,8 @@ def leave_by(report: Report, as_json: bool) -> NoReturn:
     for each in report.gate:
         if each.verdict == COULD_NOT_RUN or (each.verdict == FAILED and as_json):
             complain(each.words)
-    for warning in report.warnings if as_json else ():
-        complain(f"Warning: {warning}")
+    if as_json and report.gate:
+        complain(conclusion(report.gate))
+        for warning in report.warnings:
+            complain(f"Warning: {warning}")
     leave(STATUSES[overall(report.gate)])

@@ -8,7 +8,8 @@ from typing import TextIO
 from harness.cli.terminal import complain, console, print_json, print_table, text
 from harness.display.narrowing import narrowing
 from harness.display.report import Sources, as_csv, as_html, success, table
-from harness.display.report_for_ci import as_junit, as_markdown
+from harness.display.report_for_ci import HEADINGS, as_junit, as_markdown
+from harness.evals.gate import conclusion, overall
 from harness.evals.report import Link, Report
 from harness.evals.trials import Trial
 from harness.files import write_private
@@ -39,23 +40,30 @@ def print_report(report: Report, sources: Sources, out: TextIO, as_json: bool) -
     print_table(rows[0], rows[1:], out)
     say()
     for each in report.comparisons:
-        say("\n".join([each.words, *narrowing(each)]), _STYLES[each.verdict])
+        # The gate's own findings are about these very tasks, and may be firmer.
+        scope = "Over tasks like these, " * bool(report.gate and report.paired and each.verdict == "inconclusive")
+        say("\n".join([scope + each.words, *narrowing(each)]), _STYLES[each.verdict])
         if each.without_outages:
             say(f"  Without outages, {each.without_outages.words}")
     for words, style in _flips(report, sources):
         say(words, style)
     if report.notes:
         say("\n" + "\n".join(report.notes), "dim")
-    for finding in report.gate:
-        say(f"\n{finding.words}", _STYLES[finding.verdict])
+    if report.gate:
+        say()
+        for finding in report.gate:
+            say(f"{HEADINGS[finding.verdict]}: {finding.words}", _STYLES[finding.verdict])
+        say(conclusion(report.gate), f"bold {_STYLES[overall(report.gate)]}")
     for warning in report.warnings:
         say(f"Warning: {warning}", "yellow")
 
 
 def _flips(report: Report, sources: Sources) -> Iterator[tuple[str, str]]:
     """Lines, each with its style."""
+    asked = {(each.variant, each.id): each.task for each in report.tasks}
     for flip in report.flipped[:MOST_FLIPS]:
-        yield f"\n{sentence(flip.task, 80)} was {'won' if flip.change > 0 else 'lost'} by {flip.variant}", ""
+        change = f"{sentence(flip.task, 80)} was {'won' if flip.change > 0 else 'lost'} by {flip.variant}"
+        yield f"\n{change}: {sentence(asked[flip.variant, flip.task], 80)}", ""
         for name, side in ((flip.baseline, flip.under_baseline), (flip.variant, flip.under_variant)):
             trace = side.trace if side.trace in sources.traces.values() else ""
             yield f"  {side.successes}/{side.runs} {name}: run {side.run_id} {trace}".rstrip(), "dim"

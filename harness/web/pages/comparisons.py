@@ -9,6 +9,7 @@ from starlette.responses import Response
 from harness.display.report import table
 from harness.errors import UsageError
 from harness.evals.flips import pairs_of, read, read_pair
+from harness.evals.gate import overall
 from harness.evals.past import Past, detail_of, past_comparisons
 from harness.evals.report import points
 from harness.web import compared_runs
@@ -85,7 +86,7 @@ def _task_id(row: RunRow) -> str:
 
 
 def _page(site: Site, template: str, **values: Any) -> Response:
-    return site.page(template, points=points, table=table, task_id=_task_id, **values)
+    return site.page(template, overall=overall, points=points, table=table, task_id=_task_id, **values)
 
 
 PAGES: dict[str, Handler] = {
