@@ -47,6 +47,8 @@ def test_a_prompt_goes_from_an_edit_to_full_traffic(serve, monkeypatch, tmp_path
     shown = shell(gate)
     assert "The baseline for friendly is default in baseline.json: 2 of 2 tasks were compared with it.\n" in shown
     assert shown.endswith("\nThe gate passed.\n")
+    assert "The gate passed.\nWarning: 6 finished runs reused, of 6." in shell(gate)
+    assert "**Warning.** 6 finished runs reused" in Path("summary.md").read_text()
     assert Path("summary.md").read_text().startswith("## Passed")
 
     with monkeypatch.context() as elsewhere:

@@ -59,7 +59,7 @@ def test_20_of_20_to_12_of_20_fails_though_only_four_tasks_flipped(compare):
     assert "Over tasks like these, default against the baseline is inconclusive" in shown
     assert "3 was lost by default: say 3\n" in shown
     assert "\nFailed: On these very tasks, default" in shown
-    assert shown.endswith("inconclusive whether other tasks would suffer too.\nThe gate failed.\n")
+    assert "inconclusive whether other tasks would suffer too.\nThe gate failed.\n" in shown
 
 
 def test_tasks_pair_by_what_they_ask_and_expect(compare, provider):

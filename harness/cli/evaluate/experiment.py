@@ -102,7 +102,10 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     if (spent := spent_on_judging(journal, [each.run.run_id for each in trials])).model_calls:
         report.notes.append(spending(spent))
     if experiment.reused:
-        report.notes.append(f"{count(experiment.reused, 'finished run')} reused; --experiment NAME begins anew.")
+        (report.warnings if report.gate else report.notes).append(
+            f"{count(experiment.reused, 'finished run')} reused, of {experiment.size:,}. They show no later change "
+            "outside the agent's files, as in a variable or a database. To run afresh, give --experiment a new name."
+        )
     if outages := sum(each.outages for each in report.variants):
         report.notes.append(f"Outages ended {count(outages, 'run')}; --retry-outages runs those again.")
     if paused := sum(each.run.outcome == "paused" for each in trials):
