@@ -76,11 +76,10 @@ def test_the_tutorial_and_the_pages_that_quote_its_day(serve, monkeypatch, tmp_p
     monkeypatch.delenv("HARNESS_HOME")
     play("docs/tutorial.md", monkeypatch, serve(model).url)
 
+    with monkeypatch.context() as back:
+        back.chdir(tmp_path / "clone/examples/helpdesk")
+        play("docs/compare.md", monkeypatch)
+
     monkeypatch.setenv("HARNESS_JOURNAL", str(tmp_path / "untouched/scripted-day.db"))
     play("README.md", monkeypatch)
     play("docs/explain.md", monkeypatch)
-
-
-def test_the_guide_to_comparing(monkeypatch):
-    monkeypatch.chdir(shutil.copytree(ROOT / "examples/helpdesk", "helpdesk"))
-    play("docs/compare.md", monkeypatch)
