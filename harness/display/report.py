@@ -15,6 +15,7 @@ from harness.evals.flips import Reading, pairs_of, read_pair
 from harness.evals.report import Link, Report, Summary, points
 from harness.evals.trials import Trial
 from harness_telemetry.journal import Journal
+from harness_telemetry.vocabulary import Blame
 
 MOST_PAIRS = 1000  # of runs, whose words one page holds
 
@@ -50,7 +51,7 @@ def table(report: Report) -> list[list[str]]:
         "p95": lambda each: duration(each.p95_seconds),
         "trims": lambda each: f"{each.trims:.1f}",
         "retries": lambda each: f"{each.retries:.1f}",
-        "failures": lambda each: ", ".join(f"{n} {blame}" for blame, n in each.failures_by_blame.items()) or "-",
+        "failures": lambda each: ", ".join(f"{n} {kind}" for kind, n in _failures(report, each)) or "-",
     }
     if not report.paired:
         del columns["pass^0"]
@@ -65,6 +66,12 @@ def table(report: Report) -> list[list[str]]:
 
 def success(summary: Summary) -> str:
     return f"{summary.successes}/{summary.runs} {_or_dash(summary.success_rate, '{:.0%}')}"
+
+
+def _failures(report: Report, summary: Summary) -> list[tuple[str, int]]:
+    """Nobody is to blame for a suite's run that paused, or for a live one that succeeded and then failed a score."""
+    blameless = "paused" if report.paired else "by score"
+    return [(blameless if blame in ("", Blame.NONE) else blame, n) for blame, n in summary.failures_by_blame.items()]
 
 
 def _or_dash(value: float | None, form: str) -> str:

@@ -10,6 +10,8 @@ from harness.evals.report import Link, Report, build_report
 from harness.evals.scores import score_name
 from harness.evals.trials import Trial, trials_of
 from harness.evals.watching import judge_live
+from harness.runtime.evidence import name_in
+from harness_telemetry.events import Started
 from harness_telemetry.journal import Journal, RunFilter, canaries
 from harness_telemetry.vocabulary import Outcome
 
@@ -25,10 +27,11 @@ def traffic_report(
     title = f"{trials[0].run.agent}: {len(trials):,} live runs since {since}"
     report = build_report(title, names, trials, 0, link)
     judge_live(report, trials, journal)
-    report.notes += [
-        "Scores decide success." if by_score else "Without a check, success only means that the model answered.",
-        "The runs are unpaired, which is fair only if traffic was split at random.",
-    ]
+    if by_score:
+        report.notes.append("Scores decide success.")
+    elif any(each.only_answered for each in trials):
+        report.notes.append("Without a check, success only means that the model answered.")
+    report.notes.append("The runs are unpaired, which is fair only if traffic was split at random.")
     scores = sorted({name for each in trials for name in each.scores})
     if by_score and len(scores) > 1:
         report.notes.append(f"A run must pass each that it has of {', '.join(scores[:20])}. --by-score NAME picks one.")
@@ -67,11 +70,23 @@ def recorded_trials(
 def _since_fresh_trial(journal: Journal, trials: list[Trial]) -> list[Trial]:
     """A variant that was withdrawn and then edited must not answer for the runs that had it withdrawn.
 
-    Every variant loses its runs of that time, since the test needs both sides of each draw.
+    Every variant loses its runs from before the edited one had a share, since the test needs both sides of each draw.
     """
     for each in reversed(canaries.withdrawals(journal, trials[0].run.agent) if trials else []):
         later = [trial for trial in trials if trial.run.started > each.event.ended]
         versions = {trial.run.fingerprint for trial in later if trial.run.variant == each.variant}
         if any(not version.startswith(each.event.fingerprint) for version in versions):
-            return later
+            begun = _first_offered(journal, later, each.variant, each.event.fingerprint)
+            return [trial for trial in later if trial.run.started >= begun]
     return trials
+
+
+def _first_offered(journal: Journal, trials: list[Trial], variant: str, withdrawn: str) -> int:
+    """When the first run began that a split could have given to another version of the variant, or else 0."""
+    offered = {
+        run_id
+        for run_id, start in journal.facts_of([each.run.run_id for each in trials], [Started.KIND])
+        if isinstance(start, Started)
+        and any(name_in(key) == variant and key != f"{variant}@{withdrawn}" for key in start.shares or ())
+    }
+    return min((each.run.started for each in trials if each.run.run_id in offered), default=0)

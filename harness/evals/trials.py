@@ -20,6 +20,7 @@ class Trial:
     cached_tokens: int | None = None  # until a provider reports a figure
     trims: int = 0
     retries: int = 0
+    is_checked: bool = False  # by a check of the agent's own
     scores: dict[str, bool] = field(default_factory=dict)  # the latest of each name
 
     @property
@@ -30,11 +31,16 @@ class Trial:
     def is_ungraded(self) -> bool:
         return self.run.outcome == Outcome.UNGRADED
 
+    @property
+    def only_answered(self) -> bool:
+        return self.success and not self.is_checked
+
     def fold(self, event: Event) -> None:
         if event.is_judging:
             return
         self.trims += isinstance(event, Reduction)
         self.retries += isinstance(event, Retried)
+        self.is_checked |= isinstance(event, Checked) and event.source == "check"
         if isinstance(event, Ended):
             self.seconds += event.seconds
             self.input_tokens, self.cached_tokens = event.input_tokens, event.cached_tokens or self.cached_tokens

@@ -49,8 +49,9 @@ def judge_live(report: Report, trials: Sequence[Trial], journal: Journal) -> Non
     report.notes.append("These verdicts and their intervals hold however often you look.")
     for each in canaries.withdrawals(journal, trials[0].run.agent):
         if any(each.variant == summary.name for summary in report.variants):
-            past = " Only later runs count here." if each.event.ended < trials[0].run.started else ""
-            report.notes.append(f"At {_time(each.event.ended)}, {each.event.note} ({each.event.fingerprint}){past}")
+            first = trials[0].run.started
+            past = f" This report counts only later runs, from {_time(first)} on." if each.event.ended < first else ""
+            report.notes.append(f"At {_time(each.event.ended)}, {each.event.note}{past}")
 
 
 def _compare(old: Comparison, trials: Sequence[Trial], shares: Shares, comparisons: int) -> LiveComparison:
@@ -79,7 +80,7 @@ def _compare(old: Comparison, trials: Sequence[Trial], shares: Shares, compariso
         words = f"{name} against {baseline} is inconclusive: {figures}."
         words += f" About {needed:,} runs of each would settle a difference of {size} points."
     if 0 < len(drawn) < len(pair):  # else the difference would seem to contradict the two rates
-        words += f" That counts only the {len(drawn):,} of their {len(pair):,} runs that could have gone to either."
+        words += f" That counts only the {len(drawn):,} of their {len(pair):,} runs from when both had a share."
     return LiveComparison(
         name, baseline, value, (low, high), p_value, verdict, old.tasks, needed, words, history=history
     )

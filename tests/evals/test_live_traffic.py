@@ -80,3 +80,12 @@ async def test_a_score_is_a_check_in_the_runs_trace_and_changes_no_outcome(serve
         assert served.total("harness_tasks_total") == served.total("harness_tasks_total", outcome="success") == 1
     with pytest.raises(UsageError, match="True or False"):
         score(result.run_id, 4)
+
+
+async def test_the_report_knows_of_checks_and_of_failures_that_only_a_score_made(serve, agent_on):
+    for name, checks in (("checked", [lambda answer: True]), ("unchecked", [])):
+        for variant in ("default", "bare"):
+            result = await agent_on(serve("Done."), name=name, variant=variant, checks=checks).run("Hello.")
+            score(result.run_id, False)
+        assert ("Without a check" in harness("compare", "--since", "1h", "--name", name).out) == (not checks)
+    assert "  1 by score\n" in harness("compare", "--since", "1h", "--name", "checked", "--by-score").out

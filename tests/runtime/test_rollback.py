@@ -123,6 +123,7 @@ async def test_compare_does_not_hold_a_withdrawn_version_against_the_edited_one(
     fresh = await variants_of(split({"default": 1, BAD.replace(max_steps=3): 1}), "edited", 12)
     done = harness("compare", "--since", "1h", "--fail-if-worse", "--json", "--markdown", "r.md")
     (edited,) = (each for each in done.json["variants"] if each["name"] == "bad")
+    assert sum(each["runs"] for each in done.json["variants"]) == len(fresh)
     assert (done.status, edited["successes"], edited["runs"]) == (0, fresh.count("bad"), fresh.count("bad"))
-    assert "Only later runs count here." in Path("r.md").read_text()
+    assert "now has its traffic. This report counts only later runs" in Path("r.md").read_text()
     assert "On live traffic, bad against default is inconclusive" in Path("r.md").read_text()

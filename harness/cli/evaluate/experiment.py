@@ -89,7 +89,8 @@ def on_suite(settings: Settings, suite: Path, plan: Plan, columns: Columns) -> t
     notes += twins(arms) if plan.agents else []
     report.faults = list(map(str, faults.fault)) if faults else []
     report.notes += notes
-    if ungraded := sum(not each.graders for each in cases):
+    unchecked = {each.cluster for each in trials if each.only_answered}
+    if ungraded := sum(not each.graders and each.id in unchecked for each in cases):
         report.notes.append(
             f"For {count(ungraded, 'task')} without a check, success only means that the model answered."
         )
