@@ -31,7 +31,9 @@ def test_a_prompt_goes_from_an_edit_to_full_traffic(serve, monkeypatch, tmp_path
 
     def deploy(*code):
         Path("support.py").write_text("\n".join(code).replace("http://localhost:11434/v1", provider.url))
-        return runpy.run_path("support.py")
+        with monkeypatch.context() as elsewhere:
+            elsewhere.chdir(tmp_path.parent)
+            return runpy.run_path(str(tmp_path / "support.py"))
 
     def traffic(service, likes_thanks):
         """Whether each answer was the new prompt's."""
