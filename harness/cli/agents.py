@@ -41,6 +41,12 @@ def build_agent(settings: Settings) -> Agent:
     parts: dict[str, Any] = settings.model_dump(include={"instructions", "name"}, exclude_none=True)
     own = load_agent(settings.agent) if settings.agent else None
     model = named_model(settings, own)
+    # Left over from the starter, most likely, since the agent has a name of its own.
+    if own and settings.is_from_file("name") and own.name not in ("agent", settings.name):
+        complain(
+            f"Warning: harness.toml renames the agent {own.name} to {settings.name}, and any tools or model there "
+            "apply to it too. To run it as you built it, keep only the line with `agent`."
+        )
     if settings.variant or settings.max_steps:
         parts["variant"] = _variants(settings, router_of(own).weights if own else {Variant(): 1})
     if settings.tools:

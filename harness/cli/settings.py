@@ -57,6 +57,7 @@ class Settings(BaseSettings):
     viewer_url: str = "http://127.0.0.1:8400"
 
     _flags: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _of_the_file: frozenset[str] = PrivateAttr(frozenset())
 
     @field_validator("tools", mode="before")
     @classmethod
@@ -111,12 +112,16 @@ class Settings(BaseSettings):
             shown = "wrong" if name == "extra_body" else repr(values[name])  # which may hold a key
             raise UsageError(f"{places[name]} is {shown}{':' if name == 'extra_body' else ', but'} {why}.") from None
         settings._flags = given
+        settings._of_the_file = frozenset(name for name, place in places.items() if place.endswith(FILE))
         return settings
 
     @property
     def flags(self) -> dict[str, Any]:
         """Those given on the command line. Only they override what a recorded run was started with."""
         return self._flags
+
+    def is_from_file(self, name: str) -> bool:
+        return name in self._of_the_file
 
     def with_flags(self, **flags: Any) -> Self:
         return self.load(self._flags | flags)

@@ -43,6 +43,18 @@ def test_an_agent_keeps_its_model_and_takes_the_flags_beside_it(serve, tmp_path)
     assert launch == {"agent": agent, "tools": tools, "max_steps": 3, "folder": str(tmp_path)}
 
 
+def test_the_starter_is_named_after_its_folder_and_does_not_rename_an_agent_unawares(serve, monkeypatch):
+    harness("init", "garden")
+    monkeypatch.chdir("garden")
+    assert Settings.load().name == "garden"
+    Path("support.py").write_text(AGENT.format(url=serve("Hello.").url))
+    line = 'agent = "support.py:agent"\n'
+    Path("harness.toml").write_text(line + 'name = "garden"')
+    assert "renames the agent support to garden" in harness("run", "Hi").err
+    Path("harness.toml").write_text(line)
+    assert "Warning" not in harness("run", "Hi", "--name", "garden").err
+
+
 def test_a_launch_gives_back_its_settings(monkeypatch, tmp_path):
     monkeypatch.setenv("HARNESS_TOOLS", "one.py, some.module")
     monkeypatch.setattr("sys.path", [])

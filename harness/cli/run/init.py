@@ -34,9 +34,13 @@ def init(
     base_url: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")] = None,
 ) -> None:
     """Write a starter agent, its settings, a suite, a CI workflow and the compose stack. Nothing is overwritten."""
+    from harness.variant import NAME
+
     files = {name: (_STARTER / name).read_text("utf-8") for name in ("agent.py", "harness.toml", "suite.csv")}
     settings = {"model": model or "qwen3", "base_url": base_url or (None if model else "http://localhost:11434/v1")}
     files["harness.toml"] += "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in settings.items() if v)
+    if re.fullmatch(NAME, name := folder.resolve().name):
+        files["harness.toml"] = files["harness.toml"].replace('name = "support"', f'name = "{name}"')
     files |= (stack := _stack())
     if taken := [name for name in files if (folder / name).exists()]:
         raise UsageError(f"{folder / taken[0]} exists already, so nothing was written. Choose an empty folder.")
