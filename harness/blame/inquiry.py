@@ -9,6 +9,7 @@ from harness.blame.expectation import Expectation, expectation_of
 from harness.blame.findings import Finding
 from harness.blame.terms import LONGEST_READ, pattern_of, plain, terms, values, words
 from harness.state import State
+from harness.state.recent import hearsay, latest_cuts, recent_messages
 from harness.state.transcript import DIGESTS
 from harness_telemetry.events import Reduction, Trimmed
 from harness_telemetry.lazy import lazy
@@ -84,8 +85,9 @@ class Inquiry:
     @lazy
     def invented(self) -> list[str]:
         """The values in the answer that the model was never told."""
-        messages = (*self.transcript.history.values(), *filter(None, [self.transcript.system]))
+        messages = (*recent_messages(self.transcript), *filter(None, [self.transcript.system]))
         told = [each.text for each in messages if each.role != "assistant" and each.kind != "note"]
+        told += [each.text for each in hearsay(self.transcript)]
         unlisted = re.sub(r"(?m)^\s*\d+[.)] ", "", self.answer)  # the numbers of a list's items are no claims
         return [each for each in sorted(values(unlisted))[:50] if not any(map(pattern_of(each).search, told))]
 
@@ -101,9 +103,9 @@ class Inquiry:
     @lazy
     def cuts(self) -> list[Cut]:
         transcript, cuts = self.transcript, []
-        for number, by in transcript.cut_by.items():
-            whole, shown = transcript.history.get(number), transcript.context.get(number)
-            if whole and (whole.role == "tool" or whole.kind == "task") and not (shown and shown.text == whole.text):
+        for number in latest_cuts(transcript):
+            whole, shown, by = transcript.history[number], transcript.context.get(number), transcript.cut_by[number]
+            if not (shown and shown.text == whole.text):
                 cuts.append(Cut(whole, shown.text if shown and shown.role == whole.role else "", by))
         return cuts[-REVIEWED_CUTS:]
 

@@ -7,6 +7,7 @@ from harness.blame.requests import Request
 from harness.blame.terms import pattern_of
 from harness.state import State
 from harness.state.progress import Step
+from harness.state.recent import hearsay, recent_messages
 from harness_telemetry.events import ToolCalled
 from harness_telemetry.lazy import lazy
 
@@ -23,10 +24,12 @@ class MadeCall:
     @lazy
     def arguments(self) -> list[Argument]:
         transcript, own = self.state.transcript, self.step.reply.id
-        earlier = (each for each in transcript.history.values() if each.id < own and each.role != "assistant")
+        earlier = (each for each in recent_messages(transcript) if each.id < own and each.role != "assistant")
         # A tool that echoes a value is not where it came from.
         told = [each for each in earlier if each.kind == "task" or each.role == "tool"]
-        traced = trace_arguments(self.call, self.spec, [*filter(None, [transcript.system]), *told])
+        traced = trace_arguments(
+            self.call, self.spec, [*filter(None, [transcript.system]), *told, *hearsay(transcript)]
+        )
         return [replace(each, source=None) if self._is_echo(each) else each for each in traced]
 
     def _is_echo(self, argument: Argument) -> bool:

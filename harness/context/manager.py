@@ -1,6 +1,7 @@
 """Makes room before each request: the variant's measures in order, from the gentlest to the last resort."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from harness.context.compress import compress
 from harness.context.inject import reminder
@@ -172,6 +173,8 @@ def sizes(state: State, extra: int = 0) -> str:
 def _old_turns(state: State) -> list[Turn]:
     """Calls that failed bring nothing new, so they do not make the last useful results old."""
     steps, turns = state.progress.steps, shown_turns(state.transcript)
-    failed = {each.result_id for step in steps for each in step.results.values() if each.status != "ok"}
+    first = next((turn.messages[0].id for turn in turns if turn.messages), 0)
+    shown = takewhile(lambda step: step.reply.id + len(step.reply.calls) >= first, reversed(steps))
+    failed = {each.result_id for step in shown for each in step.results.values() if each.status != "ok"}
     useful = [at for at, turn in enumerate(turns) if not (turn.result_ids and failed.issuperset(turn.result_ids))]
     return turns[: min(useful[-UNMASKED_TURNS:], default=-UNMASKED_TURNS)]

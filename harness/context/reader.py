@@ -1,5 +1,6 @@
 """The tool with which the model reads or searches a result that was capped or masked."""
 
+import asyncio
 import re
 from collections.abc import Callable
 from itertools import islice
@@ -26,10 +27,14 @@ READER = ToolSpec(
 
 
 def reader_for(transcript: Transcript, page_tokens: Callable[[], int]) -> Tool:
-    def read_result(
+    async def read_result(
         result: int | None = None, offset: Annotated[int, Field(ge=0)] = 0, search: str | None = None
     ) -> str:
-        whole = transcript.history.get(transcript.last_shortened if result is None else result)
+        number = transcript.last_shortened if result is None else result
+        if transcript.past and 0 < number < transcript.next_id and number not in transcript.history:
+            await asyncio.to_thread(transcript.past.read)
+            transcript.complete()
+        whole = transcript.history.get(number)
         if not whole or whole.role != "tool":
             latest = transcript.last_shortened
             raise ToolError(f"There is no result {result}. The latest one that was cut is result={latest}.")

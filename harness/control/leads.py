@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from harness.context.salience import words_of
 from harness.state import State
 from harness.state.progress import canonical
+from harness.state.recent import recent_calls
 
 MOST_VALUES = 2
 LONGEST_TASK = 300  # characters; a longer one has many words that ask for nothing
@@ -27,7 +28,7 @@ def lead(state: State, wrong: str) -> str:
         return "Call {} with {}.".format(*fitting)
     if results and (values := _unused(results[-1], state)):
         return f"Use {' or '.join(values)}{instead}."
-    tried = {each.name for each in transcript.calls.values()}
+    tried = transcript.calls_by_tool
     untried = [
         each.name for each in state.start.tools if each.idempotent and not each.handoff and each.name not in tried
     ]
@@ -38,7 +39,7 @@ def lead(state: State, wrong: str) -> str:
 
 def unfinished(state: State) -> str:
     """The read that would give what the task asks for, if no result speaks of that yet and the last one leads to it."""
-    results, tried = _results(state), {each.name for each in state.transcript.calls.values()}
+    results, tried = _results(state), state.transcript.calls_by_tool
     if not results or len(state.transcript.task.text) > LONGEST_TASK:
         return ""
     succeeded = {each.tool for step in state.progress.steps for each in step.results.values() if each.status == "ok"}
@@ -65,7 +66,7 @@ def _results(state: State) -> list[str]:
 
 def _unused(text: str, state: State) -> list[str]:
     """Its codes, or else its names, that no call has been given. Many are no lead."""
-    given = " ".join(each.arguments for each in state.transcript.calls.values()).lower()
+    given = " ".join(each.arguments for each in recent_calls(state.transcript).values()).lower()
     for pattern in (_CODE, _NAME):
         if found := [
             each for each in dict.fromkeys(re.findall(pattern, text[:LONGEST_READ])) if each.lower() not in given
@@ -76,7 +77,7 @@ def _unused(text: str, state: State) -> list[str]:
 
 def _fitting_calls(text: str, state: State) -> Iterator[tuple[str, str]]:
     """Reads whose descriptions show a code of the same form as one that is at hand."""
-    made = [canonical(each) for each in state.transcript.calls.values()]
+    made = [canonical(each) for each in recent_calls(state.transcript).values()]
     for code in re.findall(_CODE, text[-LONGEST_READ:]):
         for spec in (each for each in state.start.tools if each.idempotent and not code.isdigit()):
             is_new = not any(name == spec.name and code in arguments for name, arguments in made)

@@ -8,6 +8,7 @@ from harness.control.leads import lead, unfinished
 from harness.model.tokens import Counter
 from harness.state import State
 from harness.state.json_text import parsed
+from harness.state.recent import hearsay, recent_messages
 from harness.variant import Variant
 from harness_telemetry.events import LookedAgain, ToolCalled
 from harness_telemetry.messages import Call, Message
@@ -99,7 +100,7 @@ def _doubt(state: State) -> tuple[str, str] | None:
         return None  # urged to call, it might make the write that it chose not to
     if not called:
         is_the_subject = _A_TOOL.search(transcript.task.text) and not _OF_ITSELF.search(answer)
-        says_so = not (transcript.calls or is_the_subject) and _NO_TOOL.search(answer)
+        says_so = not (transcript.calls_by_tool or is_the_subject) and _NO_TOOL.search(answer)
         return ("no_call", lead(state, "")) if says_so else None
     if any(each.status in ("denied", "unknown", "timeout") for each in called):
         return None  # a person's refusal is final, and a write may have happened
@@ -129,7 +130,8 @@ def _example_in(call: Call, state: State) -> str:
     codes = [each for each in given if isinstance(each, str) and len(each) > 1 and re.search(r"\d", each)]
     shown = f"{spec.description} {spec.examples}" if spec else ""
     for code in (each for each in codes if each in shown and re.search(rf"(?<!\w){re.escape(each)}(?!\w)", shown)):
-        told = (each for each in transcript.history.values() if each.role != "assistant" and each.tool != call.name)
+        told = [each for each in recent_messages(transcript) if each.role != "assistant" and each.tool != call.name]
+        told += hearsay(transcript)
         if code not in state.start.instructions and not any(code.lower() in each.text.lower() for each in told):
             return code
     return ""

@@ -16,7 +16,7 @@ from harness.runtime.job import Job
 from harness.runtime.resume import reopen, stored_result
 from harness.runtime.router import Router
 from harness.runtime.runner import run_job
-from harness.runtime.start import StartingPoint, claim, labelled, row_of, start_in_journal, whole_lineage
+from harness.runtime.start import StartingPoint, claim, labelled, recorded_state, row_of, start_in_journal
 from harness.state import State
 from harness_telemetry.events import Dequeued, Terminated
 from harness_telemetry.journal import Journal, RunRow, RunTaken
@@ -93,8 +93,7 @@ class Delivery:
         return config, job, self._marked(start, _CAUSES.get(row.outcome, "outage"))
 
     def _result_if_over(self, config: AgentConfig, row: RunRow) -> Result | None:
-        events = whole_lineage(self.journal, row)
-        state = State.of(events)
+        state, events = recorded_state(self.journal, row), self.journal.events(row.run_id, with_content=False)
         if row.outcome and (pending_in(state) if row.outcome == Outcome.PAUSED else state.counted):
             return stored_result(config, self.journal, row)
         if sum(isinstance(each, Terminated) and each.rule == "process_died" for each in events) < MOST_TAKEOVERS:

@@ -8,10 +8,10 @@ from typing import Any
 from harness.errors import UsageError
 from harness.result import Result, pending_in
 from harness.runtime.config import AgentConfig
+from harness.runtime.conversation import state_after
 from harness.runtime.job import Job, job_of
 from harness.runtime.runner import result_of, run_job
-from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, labelled, whole_lineage
-from harness.state import State
+from harness.runtime.start import JOURNAL_SECONDS, StartingPoint, claim, labelled, recorded_state
 from harness.state.ours import require_ours
 from harness_telemetry.events import Ended
 from harness_telemetry.journal import Journal, RunRow, RunTaken
@@ -40,8 +40,8 @@ def stored_row(config: AgentConfig, run_id: str) -> tuple[Journal, RunRow]:
 
 
 def stored_result(config: AgentConfig | None, journal: Journal, row: RunRow) -> Result:
-    events = whole_lineage(journal, row)
-    ended, state = next(each for each in reversed(events) if isinstance(each, Ended)), State.of(events)
+    state = recorded_state(journal, row)
+    ended = next(each for each in reversed(journal.events(row.run_id)) if isinstance(each, Ended))
     result = result_of(config and (config.within_reach(ended.handed_to) or config), row.run_id, row.trace_id, ended)
     result = replace(result, pending=pending_in(state)) if row.outcome == Outcome.PAUSED else result
     return result._with(state.transcript)
@@ -51,7 +51,7 @@ def reopen(config: AgentConfig, journal: Journal, row: RunRow, ticket: int = 0) 
     """Takes the run over, whoever holds it."""
     if row.origin == "import":
         raise UsageError(f"Run {row.run_id} was imported, so it can be replayed or forked, but not resumed.")
-    state = State.of(whole_lineage(journal, row))
+    state = recorded_state(journal, row)
     if not journal.has_begun(row.run_id):
         raise UsageError(f"Run {row.run_id} stopped before its task was recorded, and did nothing. Run it again.")
     job = job_of(row.run_id, state)
@@ -61,5 +61,5 @@ def reopen(config: AgentConfig, journal: Journal, row: RunRow, ticket: int = 0) 
         log = take_over(journal, row, ticket)
     except RunTaken as error:
         raise UsageError(str(error)) from error
-    state = State.of(journal.lineage(row))  # again, since the former owner may have gone on until it was fenced off
+    state = state_after(journal, row)  # again, since the former owner may have gone on until it was fenced off
     return job, StartingPoint(row.labels, log, state, has_new_task=False, resumed=True, follows=state.first_start)

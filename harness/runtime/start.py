@@ -15,6 +15,7 @@ from msgspec import structs
 from harness.errors import UsageError
 from harness.model.tokens import Counter
 from harness.runtime.config import AgentConfig
+from harness.runtime.conversation import Conversation, state_after
 from harness.runtime.job import Job
 from harness.state import State
 from harness_telemetry.events import Event, Started
@@ -128,10 +129,10 @@ def labelled(row: RunRow, config: AgentConfig) -> RunRow:
     return structs.replace(row, variant=config.variant.name, fingerprint=config.fingerprint)
 
 
-def whole_lineage(journal: Journal, run: RunRow) -> list[Event]:
+def recorded_state(journal: Journal, run: RunRow) -> State:
     if run.forgotten:
         raise UsageError(f"The content of run {run.run_id} was erased.")
-    return journal.lineage(run)
+    return state_after(journal, run)
 
 
 def reserve(journal: Journal, row: RunRow, parent: RunRow | None) -> RunLog:
@@ -148,17 +149,19 @@ def reserve(journal: Journal, row: RunRow, parent: RunRow | None) -> RunLog:
 
 
 def start_in_journal(journal: Journal, row: RunRow, job: Job) -> StartingPoint:
-    last = journal.last_in(row.conversation) if row.conversation else None
+    conversation = Conversation.read(journal, row.conversation)
+    last = conversation.last
     if last and last.variant == RECEIVED:
         raise UsageError(f"The conversation {row.conversation} is another framework's. Choose another name.")
     if last and any(each.role != "system" for each in job.history):
         raise UsageError(f"The conversation {row.conversation} has its history already. Only its first run takes one.")
     if last and last.alive and journal.flush(JOURNAL_SECONDS):  # its ending may be on its way from this process
-        last = journal.last_in(row.conversation)
+        conversation = Conversation.read(journal, row.conversation)
+        last = conversation.last
     if last and last.alive:
         busy = f"The conversation {row.conversation} is busy with run {last.run_id}."
         raise UsageError(busy) from RunTaken(busy)  # which tells a worker to try again
-    state = State.of(journal.lineage(last) if last else ())
+    state = conversation.fold()
     if (job.private or state.is_private) and state.users - {identifier(job.user)}:
         raise UsageError(f"The conversation {row.conversation} is private, and has another user's turns.")
     if last:

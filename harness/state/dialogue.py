@@ -8,6 +8,7 @@ from harness_telemetry.messages import Message
 
 def dialogue(transcript: Transcript) -> list[dict[str, Any]]:
     """Answers that were sent back are left out, and so is a reply whose calls still wait."""
+    transcript.complete()
     messages = [each for _, each in sorted(transcript.history.items())]
     if first := min(transcript.waiting, default=0):
         asking = max(each.id for each in messages if each.calls and each.id < first)

@@ -1,6 +1,9 @@
 """Every message of a run, and which of them the model sees now."""
 
-from collections.abc import Callable
+import heapq
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -24,8 +27,22 @@ DIGESTS = ("summary", "ledger")
 _NEVER_ANSWERED = "The run ended before this call gave a result, so its outcome is unknown."
 
 
+class Past(Protocol):
+    """What a checkpoint left out."""
+
+    since: list[Event]  # the events that were folded after it
+
+    def read(self) -> object:
+        """The slow part of `fill_in`, which changes no transcript, so that another thread can do it beforehand."""
+
+    def fill_in(self, transcript: "Transcript") -> None: ...
+
+
 class Transcript:
-    """Ids give the order. A reply's results take the ids that follow its own, whichever call finishes first."""
+    """Ids give the order. A reply's results take the ids that follow its own, whichever call finishes first.
+
+    While it has a `past`, old messages are missing. Read them through `recent.py`, or call `complete` first.
+    """
 
     def __init__(self) -> None:
         self.system: Message | None = None
@@ -33,7 +50,10 @@ class Transcript:
         self.task = Message("user")
         self.history: dict[int, Message] = {}  # whole, whatever was cut later
         self.shelf: dict[int, Message] = {}  # left behind by the sliding window, and open to recall
+        self.shelved: list[int] = []  # the shelf's ids, in order
         self.calls: dict[int, Call] = {}  # by the id of the result
+        self.calls_by_tool: dict[str, list[int]] = {}  # their ids, for every tool that was ever called
+        self.writers: set[str] = set()  # the tools that were ever offered as not idempotent
         self.waiting: dict[int, Call] = {}
         self.begun: set[int] = set()  # waiting calls that may have changed the world
         self.fresh: set[int] = set()  # results that the model has yet to see
@@ -44,6 +64,9 @@ class Transcript:
         self.next_id = 1
         self.compacted = False
         self.tokens = 0  # by our own count, with the system prompt and the tools
+        self.past: Past | None = None
+        self.tools_with_older_calls: set[str] = set()  # in that past
+        self.shelf_floor = 0  # the id of the last shelved message in that past
         self._context: dict[int, Message] = {}
         self._in_order = True
         self._sealed: set[int] = set()  # replies whose reasoning may have to go
@@ -67,7 +90,35 @@ class Transcript:
     def spec(self, name: str) -> ToolSpec | None:
         return next((each for each in self.tools if each.name == name), None)
 
+    def complete(self) -> None:
+        """Reads what a checkpoint left out, which takes as long as the conversation is."""
+        if self.past:
+            self.past.fill_in(self)
+            self.past = None
+
+    def calls_to(self, tools: Iterable[str]) -> Iterator[int]:
+        """Their ids, latest first, from the whole conversation."""
+        return heapq.merge(*(self._calls_to(each) for each in tools if each in self.calls_by_tool), reverse=True)
+
+    def _calls_to(self, tool: str) -> Iterator[int]:
+        at_hand, has_older = self.calls_by_tool[tool], tool in self.tools_with_older_calls
+        yield from reversed(at_hand)
+        if has_older:
+            self.complete()
+            yield from self.calls_by_tool[tool][::-1][len(at_hand) :]
+
+    def _needs_past(self, event: Event) -> bool:
+        if isinstance(event, Trimmed):
+            return any(each not in self.shelf for each in event.restored)
+        if isinstance(event, Attached):
+            return bool(event.file and not event.base64 and event.file.digest not in self.files)
+        return isinstance(event, Edited)
+
     def fold(self, event: Event) -> None:
+        if self.past and self._needs_past(event):
+            self.complete()
+        if self.past:
+            self.past.since.append(event)
         if isinstance(event, Reduction):
             self._reduce(event)
         elif isinstance(event, Edited):
@@ -119,6 +170,7 @@ class Transcript:
         if event.has_task:
             self._close_task()
         self.system, self.tools = event.system, event.tools
+        self.writers.update(each.name for each in event.tools if not each.idempotent)
         fixed = event.tool_tokens + (event.system.tokens if event.system else 0)
         if (offer := self._offer_of_reader) and offer.reader and not self.spec(offer.reader.name):
             self.tools, fixed = (*self.tools, offer.reader), fixed + offer.reader_tokens  # old notices still name it
@@ -161,6 +213,7 @@ class Transcript:
             self.task = message
         for result_id, call in enumerate(message.calls, message.id + 1):
             self.calls[result_id] = self.waiting[result_id] = call
+            self.calls_by_tool.setdefault(call.name, []).append(result_id)
         self.next_id = max(self.next_id, message.id + len(message.calls) + 1)
 
     def _show(self, message: Message) -> None:
@@ -187,8 +240,13 @@ class Transcript:
 
     def _trim(self, event: Trimmed, dropped: dict[int, Message]) -> None:
         if event.strategy == "window":
+            for each in dropped:
+                if each not in self.shelf:
+                    insort(self.shelved, each)
             self.shelf |= dropped
         for each in event.restored:
+            if each in self.shelf:
+                del self.shelved[bisect_left(self.shelved, each)]
             self._show(self.shelf.pop(each) if each in self.shelf else self.history[each])
         if event.reader:
             self._offer_of_reader = event

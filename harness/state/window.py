@@ -1,6 +1,7 @@
 """How large the window is, and how large a request is in the provider's own tokens."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from harness_telemetry.events import Event, FellBack, ModelCalled, Overflowed, Reduction, Started, Trimmed
 
@@ -10,13 +11,17 @@ DOUBT = 0.3  # a vocabulary that splits numbers into digits counts a log about t
 PRIOR_TOKENS = 50  # the weight of the belief that the provider counts as we do
 
 
-class _Anchor:
+@dataclass(slots=True)
+class Anchor:
     """An estimate without reasoning. It starts from the last believable report, and scales only what changed since."""
 
-    def __init__(self) -> None:
-        self.counted = self.reported = self.reasoning = self.missed = 0
-        self.counted_growth = self.reported_growth = PRIOR_TOKENS
-        self.is_ruled_out = False  # the last report was too high without more of the reasoning
+    counted: int = 0
+    reported: int = 0
+    reasoning: int = 0
+    missed: int = 0
+    counted_growth: int = PRIOR_TOKENS
+    reported_growth: int = PRIOR_TOKENS
+    is_ruled_out: bool = False  # the last report was too high without more of the reasoning
 
     @property
     def scale(self) -> float:
@@ -52,6 +57,7 @@ class Window:
 
     def __init__(self) -> None:
         self.size = 0  # 0 is unbounded
+        self.widest = 0  # of the sizes that it was given, since agents that share a conversation have their own
         self.largest_accepted = 0
         self._given = self._max_tokens = self._last_user_message = 0
         self._model = self._reasoning_mode = ""
@@ -60,7 +66,7 @@ class Window:
         self._forget_reports()
 
     def _forget_reports(self) -> None:
-        self._anchors = {habit: _Anchor() for habit in ("none", "recent", "all")}
+        self._anchors = {habit: Anchor() for habit in ("none", "recent", "all")}
         self._habit, self.largest_accepted = "none", 0
 
     @property
@@ -118,9 +124,11 @@ class Window:
                 if event.messages or (event.model, event.window) != (self._model, self._given):
                     self.size = self._given = event.window
                 self._max_tokens, self._model = event.max_tokens, event.model
+                self.widest = max(self.widest, event.window)
             case FellBack(target="model"):
                 self._forget_reports()
                 self.size, self._max_tokens, self._model = event.window, event.max_tokens, event.substitute
+                self.widest = max(self.widest, event.window)
 
     def _learn(self, call: ModelCalled) -> None:
         for habit, anchor in self._anchors.items() if call.input_tokens else ():

@@ -10,6 +10,7 @@ from released_shop import done, shop
 
 from support.cli import harness, wait_for
 from support.exporter import serving
+from support.telemetry import the_journal
 
 WRITTEN = Path(__file__).with_name("written")
 LISTED = json.loads((WRITTEN / "runs.json").read_text())
@@ -142,6 +143,15 @@ async def test_the_conversation_goes_on_with_its_earlier_turns(released_anywhere
         ("assistant", "A teapot."),
         ("user", "Who am I?"),
     ]
+
+
+async def test_the_conversation_grows_long_and_keeps_its_first_turns(released):
+    for _ in range(10):
+        heard = []
+        await shop(listening(heard, "Ada.")).run("Who am I?", conversation="ada")
+
+    assert the_journal().database.query("SELECT conversation FROM checkpoints") == [("ada",)]
+    assert (heard[1], len(heard)) == (("user", "I am Ada."), 1 + 6 + 19)
 
 
 def test_the_commands_run_is_resumed_with_the_settings_that_it_recorded(released, serve):

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from harness_telemetry.events import Ended
+from harness_telemetry.journal.checkpoints import drop_checkpoints
 from harness_telemetry.journal.copies import Copies
 from harness_telemetry.journal.endings import end_unowned
 from harness_telemetry.journal.errors import RunTaken
@@ -43,6 +44,7 @@ def forget(journal: Journal, column: Literal["run_id", "conversation", "user_id"
         transaction.executemany("UPDATE events SET content = NULL WHERE run_id = ?", ids)
         erase_waiting(transaction, column, (value, pseudonym(value)))
         drop_words(journal.database, transaction)
+        drop_checkpoints(journal.database, transaction)
     journal.database.scrub()
     users = {"", *(run.user_id for run in named)}
     return Erasure(erased, [run for run in erased if run.user_id not in users], closed, list(copies.doubtful.values()))

@@ -92,8 +92,9 @@ class Postgres:
 
     def scrub(self) -> None:
         with self._explained(), self._connection() as connection, connection.waiting(VACUUM_SECONDS):
-            ((has_words,),) = connection.execute("SELECT to_regclass('harness.words') IS NOT NULL").fetchall()
-            connection.execute(f"VACUUM harness.runs, harness.events{', harness.words' * has_words}")
+            sql = "SELECT name FROM unnest(%s::text[]) name WHERE to_regclass(name) IS NOT NULL"
+            wanted = [f"harness.{each}" for each in ("runs", "events", "words", "checkpoints")]
+            connection.execute(f"VACUUM {', '.join(name for (name,) in connection.execute(sql, [wanted]).fetchall())}")
 
     def close(self) -> None:
         self._pool.close()

@@ -1,5 +1,6 @@
 """Deletes old runs, once their events are part of the exporter's saved totals."""
 
+from harness_telemetry.journal.checkpoints import drop_checkpoints
 from harness_telemetry.journal.store import Journal
 from harness_telemetry.journal.words import drop_words
 
@@ -31,4 +32,5 @@ def prune(journal: Journal, before: int, counted_up_to: int) -> int:
     if deleted:
         with journal.database.transaction() as transaction:
             drop_words(journal.database, transaction)
+            drop_checkpoints(journal.database, transaction)
     return deleted
