@@ -37,7 +37,7 @@ def save(journal: Journal, run: RunRow, state: bytes) -> None:
     if not _has_table(database):
         with database.transaction() as transaction:
             transaction.execute(_CREATE.format("BLOB" if database.dialect == "sqlite" else "BYTEA"))
-    with database.transaction() as transaction:
+    with database.shared_transaction(run.conversation) as transaction:
         transaction.execute(_SAVE, (state, run.run_id, run.started))
 
 
