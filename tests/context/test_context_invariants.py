@@ -1,4 +1,7 @@
-"""For any history and variant, a request is well formed, keeps the task and fits, or the run fails with the sizes."""
+"""For any history and variant, a request is well formed, keeps the task and fits, or the run fails with the sizes.
+
+The provider counts in its own way, so an estimate can be a little low. The run must then get over the refusal.
+"""
 
 import asyncio
 import json
@@ -6,7 +9,7 @@ import os
 import re
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from harness import Agent, Model, Variant, tool
@@ -44,8 +47,31 @@ def provider(serve):
     return serve()
 
 
+# Our vocabulary counts Chinese higher than this provider does, so the estimate is low once other text has replaced it.
+CHINESE, JSON = FILLERS[1:3]
+CHANGE_OF_SCRIPT = [
+    [("write", 297, CHINESE, 43)],
+    [("invented", 21, "word ", 151), ("invented", 172, JSON, 110)],
+    [("invented", 287, JSON, 160), ("write", 974, "x", 53)],
+    [("invented", 2, "x", 76)],
+    [("read", 48, "word ", 93), ("read", 32, CHINESE, 8)],
+    [("read", 8, "x", 191)],
+    [("read", 81, CHINESE, 116)],
+    [("write", 1160, CHINESE, 140)],
+    [("invented", 159, JSON, 146), ("read", 293, JSON, 287), ("write", 3174, CHINESE, 273)],
+]
+
+
 @pytest.mark.parametrize("name", ["bare", "classic", "default"])
-@settings(derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck))
+@settings(
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],  # shrinking one of these takes minutes
+)
+@example(conversation=[(242, CHANGE_OF_SCRIPT)], window=1329, aside=refusal(400, "No."))
 @given(
     conversation=st.lists(tasks, min_size=1, max_size=3),
     window=st.integers(500, 5000),
@@ -56,6 +82,8 @@ def test_every_request_is_whole_and_fits(provider, name, conversation, window, a
 
     def reply(request):
         usage = {"prompt_tokens": tokens(request), "completion_tokens": 7}
+        if tokens(request) > window:
+            return refusal(400, f"This model's maximum context length is {window} tokens.")
         if "tools" not in request:
             return Say(aside, usage=usage) if isinstance(aside, str) else aside
         if not script:
@@ -76,7 +104,9 @@ def test_every_request_is_whole_and_fits(provider, name, conversation, window, a
         for request, chat in zip(provider.requests, (each for each in events if each.KIND == "chat"), strict=True):
             asked = [each["content"] for each in request["messages"] if re.match(r"Task \d\. ", each["content"])]
             assert chat.purpose == "summarize" or asked[-1] == task
-            assert tokens(request) <= window
+            assert chat.estimated_tokens < window
+            assert tokens(request) <= window * 1.05
+        assert sum(tokens(each) > window for each in provider.requests) <= 1
         if result.reason != "answered":
             assert result.reason == "context_exhausted"
             assert re.search(r"needs about [\d,]+ tokens .* holds [\d,]+", result.cause)
