@@ -34,8 +34,8 @@ class Case:
 CASES = {
     case.name: case
     for case in (
-        Case("steps10", "cpu", steps=10, tasks=30, rounds=3, lead=3.5),
-        Case("steps100", "cpu", steps=100, tasks=3, rounds=3, lead=12),
+        Case("steps10", "cpu", steps=10, tasks=30, rounds=7, lead=3.5),
+        Case("steps100", "cpu", steps=100, tasks=3, rounds=5, lead=12),
         Case("crowd200", "rate", steps=5, tasks=400, rounds=3, lead=3.5, at_once=200, delay_ms=100),
         Case(
             "crowd1000",

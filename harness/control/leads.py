@@ -43,16 +43,17 @@ def unfinished(state: State) -> str:
     if not results or len(state.transcript.task.text) > LONGEST_TASK:
         return ""
     succeeded = {each.tool for step in state.progress.steps for each in step.results.values() if each.status == "ok"}
+    unused = [
+        each.name for each in state.start.tools if each.idempotent and not (each.handoff or each.name in succeeded)
+    ]
+    fits = list(_fitting_calls(results[-1], state))
+    if not (unused or fits):
+        return ""
     tools = {each.name: words_of(f"{each.name} {each.description}") for each in state.start.tools}
     lacking = words_of(state.transcript.task.text) - words_of(" ".join(each[:LONGEST_READ] for each in results))
     lacking = lacking.difference(*(tools.get(each, ()) for each in succeeded))
-    reads = [
-        each.name
-        for each in state.start.tools
-        if each.idempotent and not each.handoff and each.name not in succeeded and tools[each.name] & lacking
-    ]
+    reads = [each for each in unused if tools[each] & lacking]
     is_plainly_lacking = lacking & words_of(" ".join(_ASKED_FOR.findall(state.transcript.task.text)))
-    fits = list(_fitting_calls(results[-1], state))
     if fitting := next((call for call in fits if call[0] in reads or (is_plainly_lacking and len(fits) == 1)), None):
         return "Call {} with {}.".format(*fitting)
     named = [each for each in reads if each not in tried and words_of(each) <= words_of(results[-1][:LONGEST_READ])]
@@ -77,12 +78,15 @@ def _unused(text: str, state: State) -> list[str]:
 
 def _fitting_calls(text: str, state: State) -> Iterator[tuple[str, str]]:
     """Reads whose descriptions show a code of the same form as one that is at hand."""
+    described = ((each.name, f"{each.description} {each.parameters}") for each in state.start.tools if each.idempotent)
+    forms = {name: set(map(_form, re.findall(_CODE, description))) for name, description in described}
+    if not any(forms.values()):
+        return
     made = [canonical(each) for each in recent_calls(state.transcript).values()]
     for code in re.findall(_CODE, text[-LONGEST_READ:]):
-        for spec in (each for each in state.start.tools if each.idempotent and not code.isdigit()):
-            is_new = not any(name == spec.name and code in arguments for name, arguments in made)
-            if is_new and _form(code) in map(_form, re.findall(_CODE, f"{spec.description} {spec.parameters}")):
-                yield spec.name, code
+        for tool in (name for name, shown in forms.items() if _form(code) in shown and not code.isdigit()):
+            if not any(name == tool and code in arguments for name, arguments in made):
+                yield tool, code
 
 
 def _form(code: str) -> str:
