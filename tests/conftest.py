@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -15,6 +16,16 @@ from support.wires import AnyWire
 
 # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a server."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    """What is imported by now stays, and the collector would walk it again and again."""
+    gc.freeze()
 
 
 def pytest_sessionfinish():

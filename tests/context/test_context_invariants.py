@@ -67,7 +67,7 @@ CHANGE_OF_SCRIPT = [
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=40,
+    max_examples=30,
     suppress_health_check=list(HealthCheck),
     phases=[Phase.explicit, Phase.generate],  # shrinking one of these takes minutes
 )

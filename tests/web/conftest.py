@@ -8,7 +8,9 @@ from support.services import binary
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=binary("chromium"), args=["--no-sandbox"])
+        yield playwright.chromium.launch(
+            executable_path=binary("chromium-headless-shell", "chromium"), args=["--no-sandbox", "--disable-gpu"]
+        )
 
 
 @pytest.fixture
