@@ -16,6 +16,7 @@ from harness.runtime import conversation
 from harness.state import State, checkpoint, recent
 from harness.testing import ScriptedModel, call
 from harness_telemetry.journal import JournalError, connect, locate
+from harness_telemetry.journal.words import update_index
 from support.cli import harness
 from support.long_conversation import POLICIES, take_turn
 from support.telemetry import journal_bytes, the_journal
@@ -265,6 +266,19 @@ def test_pruning_a_conversation_deletes_its_checkpoint(short_memory, each_databa
     assert saved()
     assert harness("prune", "--older-than", "0s").out == "Deleted 4 runs.\n"
     assert saved() == []
+
+
+def test_a_prune_erases_the_text_that_a_stopped_one_left(short_memory):
+    Desk().talk(4, "I am Zebedee.")
+    update_index(database := the_journal().database)
+    for table in ("events", "runs"):  # all that a prune does before its last transaction
+        administer(f"DELETE FROM {table}")
+    assert saved()
+    assert database.query("SELECT 1 FROM words WHERE words MATCH 'zebedee'")
+    assert harness("prune", "--older-than", "0s").out == "Deleted 0 runs.\n"
+    assert saved() == []
+    assert not database.query("SELECT 1 FROM words_data WHERE instr(block, CAST('ebedee' AS BLOB))")
+    assert not database.query("SELECT 1 FROM words")
 
 
 def test_reading_a_run_writes_no_checkpoint(short_memory, monkeypatch):

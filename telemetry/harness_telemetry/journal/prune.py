@@ -29,8 +29,8 @@ def prune(journal: Journal, before: int, counted_up_to: int) -> int:
                 if transaction.execute(_DELETE, (run_id, epoch, counted_up_to)).rowcount:
                     transaction.execute("DELETE FROM events WHERE run_id = ?", (run_id,))
                     deleted += 1
-    if deleted:
-        with journal.database.transaction() as transaction:
-            drop_words(journal.database, transaction)
-            drop_checkpoints(journal.database, transaction)
+    # Even if no run went: an earlier prune may have been stopped before it got here.
+    with journal.database.transaction() as transaction:
+        drop_words(journal.database, transaction)
+        drop_checkpoints(journal.database, transaction)
     return deleted

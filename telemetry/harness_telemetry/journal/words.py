@@ -97,10 +97,10 @@ def _index(database: Database, transaction: Transaction, endings: dict[str, int]
 def drop_words(database: Database, transaction: Transaction) -> None:
     """Of the runs that are erased or gone."""
     if transaction.execute(_INDEXED_TO).fetchall():
-        transaction.execute(
+        dropped = transaction.execute(
             "DELETE FROM words WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.run_id = words.run_id AND forgotten = 0)"
-        )
-        if database.dialect == "sqlite":
+        ).rowcount
+        if dropped and database.dialect == "sqlite":
             transaction.execute("DELETE FROM word_rows WHERE number NOT IN (SELECT rowid FROM words)")
             # Otherwise the words are only marked as deleted.
             transaction.execute("INSERT INTO words (words) VALUES ('optimize')")
