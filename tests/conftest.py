@@ -18,6 +18,7 @@ from support.wires import AnyWire
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since many tests wait for a server."""
     return (os.cpu_count() or 1) + 1
