@@ -36,6 +36,16 @@ def pytest_sessionfinish():
 
 
 @pytest.fixture(autouse=True)
+def _unmeasured(request):
+    measuring = request.node.get_closest_marker("unmeasured") and coverage.Coverage.current()
+    if measuring:
+        measuring.stop()
+    yield
+    if measuring:
+        measuring.start()
+
+
+@pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Each test has a journal and a folder of its own, and none of the developer's settings or keys."""
     for name in list(os.environ):

@@ -60,6 +60,7 @@ def test_an_alert_links_to_a_dashboard_and_a_runbook_that_exist(name):
     assert f"\n### {name}\n" in (ROOT / "docs" / "alerts.md").read_text()
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("per_minute", [0.5, 5])  # false alarms peak near 0.5
 def test_at_most_two_percent_of_steady_days_fire(per_minute):
     assert odds.false_alarms(per_minute, rate=0.85, days=1000) <= 0.02

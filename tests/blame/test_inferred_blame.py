@@ -351,6 +351,7 @@ data = st.recursive(
 )
 
 
+@pytest.mark.unmeasured
 @settings(derandomize=True, deadline=None, database=None, max_examples=120, suppress_health_check=list(HealthCheck))
 @given(
     steps=st.lists(st.tuples(data, data, st.sampled_from([None, KeyError, ToolError])), max_size=5),

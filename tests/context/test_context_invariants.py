@@ -62,6 +62,7 @@ CHANGE_OF_SCRIPT = [
 ]
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("name", ["bare", "classic", "default"])
 @settings(
     derandomize=True,

@@ -4,6 +4,7 @@ from support.shared import DATA, needs_data
 from support.trajectories import play
 
 
+@pytest.mark.unmeasured
 @needs_data
 @pytest.mark.parametrize("variant", ["classic", "default"])
 @pytest.mark.parametrize("path", sorted((DATA / "trajectories").glob("*.json")), ids=lambda path: path.stem)

@@ -100,6 +100,7 @@ async def read(packets, kind):
     return reader.finish(None), "".join(heard)
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("seed", range(5))
 async def test_any_cutting_of_a_reply_gives_the_same_reply(seed):
     rng = random.Random(seed)

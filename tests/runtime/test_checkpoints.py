@@ -121,6 +121,7 @@ class Desk:
         return result
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize(
     ("each_database", "name", "passes"),
     [("postgres", "default", True), ("sqlite", "default", False), ("sqlite", "classic", True)],
@@ -146,6 +147,7 @@ def test_a_late_turn_reads_and_stores_no_more_than_an_early_one(short_memory, ea
     assert [after < 1.3 * before for before, after in zip(early, late, strict=True)] == [True] * 3, (early, late)
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("variant", ["default", "classic"])
 def test_a_late_step_makes_no_more_calls_than_an_early_one(variant):
     steps, calls = [], Counter()

@@ -10,6 +10,7 @@ from support.shared import ROOT
 canary = runpy.run_path(str(ROOT / "benchmarks" / "canary.py"))
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("name", canary["EQUAL"])
 def test_equal_variants_are_seldom_called_different(name):
     """The benchmark measures the 5%. This catches a test that ignores drift or clusters, and so nearly always errs."""

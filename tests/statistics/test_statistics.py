@@ -20,6 +20,7 @@ def simulate(dice, tasks, repeats, first, second):
     return differences.verdict(found.interval, found.p_value)
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize(("tasks", "repeats"), [(10, 1), (50, 1), (20, 3), (50, 5), (10, 10), (50, 10)])
 def test_equal_variants_seldom_differ(tasks, repeats):
     dice = random.Random(tasks * repeats)

@@ -5,6 +5,14 @@ from viewed import viewer
 from support.services import binary
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        database = item.callspec.params.get("each_database") if hasattr(item, "callspec") else None
+        if database == "postgres" and "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.thorough)
+
+
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
