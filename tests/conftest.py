@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+from unittest.mock import patch
 
 import coverage
 import pytest
@@ -42,7 +43,8 @@ def _unmeasured(request):
         measuring.stop()
     yield
     if measuring:
-        measuring.start()
+        with patch.dict(os.environ):  # starting would otherwise turn on the measuring of subprocesses
+            measuring.start()
 
 
 @pytest.fixture(autouse=True)
