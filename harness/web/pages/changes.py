@@ -89,20 +89,14 @@ def _stretches(journal: Journal, found: Changes, matching: RunFilter, onset: int
         listed = journal.count(replace(own, outcome="wrong")) if found.notes else 0
         return Stretch(name, side, own, max(listed - (side.runs - side.successes), 0))
 
-    def start_of(among: RunFilter, skipped: int, oldest_first: bool = False) -> int | None:
-        rows = journal.runs(replace(among, outcome="rated"), 1, skipped, oldest_first)
-        return rows[0].started if rows else None
-
     if onset is None:
         if found.before.runs:
             yield stretch("In that time", found.before, matching.since, matching.until)
         return
     # An earlier bad stretch is no part of "before".
-    first = start_of(replace(matching, until=onset), found.before.runs - 1)
-    recovery = (
-        start_of(replace(matching, since=onset), found.after.runs, oldest_first=True) if found.recovered else None
-    )
-    yield stretch("Before", found.before, first or matching.since, onset)
+    first = journal.runs(replace(matching, until=onset, outcome="rated"), 1, found.before.runs - 1)
+    recovery = parse_time("The recovery", found.recovery)
+    yield stretch("Before", found.before, first[0].started if first else matching.since, onset)
     yield stretch("After the onset", found.after, onset, recovery or matching.until)
     if found.recovered and recovery:
         yield stretch("Since it recovered", found.recovered, recovery, matching.until)

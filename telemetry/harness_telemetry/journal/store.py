@@ -35,12 +35,10 @@ class Journal:
         row.owner, row.heartbeat = this_process(), time.time_ns()
         return RunLog(self.writer, row, seq=0, stored=False)
 
-    def runs(
-        self, matching: RunFilter | None = None, limit: int = 2**62, offset: int = 0, oldest_first: bool = False
-    ) -> list[RunRow]:
+    def runs(self, matching: RunFilter | None = None, limit: int = 2**62, offset: int = 0) -> list[RunRow]:
+        """Newest first."""
         where, values = (matching or RunFilter()).as_sql()
-        order = "ASC" if oldest_first else "DESC"
-        return self.select(f"{where} ORDER BY started {order} LIMIT ? OFFSET ?", *values, limit, offset)
+        return self.select(f"{where} ORDER BY started DESC LIMIT ? OFFSET ?", *values, limit, offset)
 
     def select(self, where: str, *values: Any) -> list[RunRow]:
         return [RunRow(*row) for row in self.database.query(f"SELECT {RUN_COLUMNS} FROM runs WHERE {where}", values)]
