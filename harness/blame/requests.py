@@ -11,7 +11,8 @@ from harness.blame.results import is_paging
 from harness.blame.terms import LONGEST_READ, days_in, fields, in_figures, pattern_of, records, shape, values, words
 from harness.state import State
 from harness.state.recent import recent_calls
-from harness_telemetry.messages import ToolSpec
+from harness_telemetry.lazy import lazy
+from harness_telemetry.messages import Call, ToolSpec
 from harness_telemetry.vocabulary import Blame
 
 _ID = re.compile(r"\b[A-Z]{1,6}-?\d{2,}\b")
@@ -23,6 +24,14 @@ class Request:
     tool: str
     spec: ToolSpec | None
     step: int
+
+    @lazy
+    def _calls(self) -> dict[int, Call]:
+        return recent_calls(self.state.transcript)
+
+    @lazy
+    def _all_arguments(self) -> str:
+        return " ".join(each.arguments for each in self._calls.values())
 
     def fault_in(self, arguments: list[Argument]) -> Trouble | None:
         if any(each.is_placeholder for each in arguments):
@@ -64,7 +73,7 @@ class Request:
             return ""
         noun, transcript = re.escape(argument.name.removesuffix("s")), self.state.transcript
         told = re.findall(rf"\b(\d+ {noun}s?\b|{noun} \d+\b(?![-./:]\d))", in_figures(transcript.task.text), re.I)
-        own = (call for call in recent_calls(transcript).values() if call.name == self.tool)
+        own = (call for call in self._calls.values() if call.name == self.tool)
         tried = (value for call in own for key, value in fields(call.arguments) if key == argument.name)
         return told[0] if len(told) == 1 and not values(told[0]) & set(tried) else ""
 
@@ -76,7 +85,7 @@ class Request:
     def _choice_in_task(self, argument: Argument) -> str:
         """The one choice of the schema that the task names, if this tool was only ever given others."""
         transcript = self.state.transcript
-        tried = " ".join(each.arguments for each in recent_calls(transcript).values() if each.name == self.tool)
+        tried = " ".join(each.arguments for each in self._calls.values() if each.name == self.tool)
         named = [each for each in argument.choices if len(each) > 2 and pattern_of(each).search(transcript.task.text)]
         return named[0] if len(named) == 1 and not pattern_of(named[0]).search(tried) else ""
 
@@ -86,7 +95,7 @@ class Request:
         told = re.findall(
             rf"\b{noun}:? #?([A-Z]*-?\d[\w-]{{3,40}})", transcript.task.text[:LONGEST_READ], re.IGNORECASE
         )
-        tried = " ".join(each.arguments for each in recent_calls(transcript).values())
+        tried = self._all_arguments
         return told[0] if len(told) == 1 and not pattern_of(told[0]).search(tried) and " " in argument.value else ""
 
     def _year_in_task(self, argument: Argument) -> str:
@@ -99,7 +108,7 @@ class Request:
 
     def _unused_id(self) -> str:
         ids = _ID.findall(self.state.transcript.task.text[:LONGEST_READ])
-        tried = " ".join(each.arguments for each in recent_calls(self.state.transcript).values())
+        tried = self._all_arguments
         return next((each for each in ids if each not in tried), "")
 
     def _looked_up(self, argument: Argument) -> str:
@@ -107,12 +116,8 @@ class Request:
         if values(argument.value) or not argument.is_traceable:
             return ""
         transcript, name = self.state.transcript, pattern_of(argument.value)
-        tried = " ".join(each.arguments for each in recent_calls(transcript).values())
-        lookups = (
-            at
-            for at, each in recent_calls(transcript).items()
-            if each.name != self.tool and name.search(each.arguments)
-        )
+        tried = self._all_arguments
+        lookups = (at for at, each in self._calls.items() if each.name != self.tool and name.search(each.arguments))
         found = (transcript.history[at].text[:2000] for at in lookups if at in transcript.history)
         ids = {each for text in found if not reading.is_error(text) for each in _ID.findall(text)}
         return min(ids) if len(ids) == 1 and min(ids) not in tried and self._may_take_an_id(argument) else ""
@@ -139,7 +144,7 @@ class Request:
         named = re.search(rf"\b([a-z]{{3,30}}) {value.pattern}", transcript.task.text[:LONGEST_READ], re.IGNORECASE)
         if not named or (noun := words(named[1]) - generic) <= words(str(self.spec)):
             return ""
-        tried = {each.name for each in recent_calls(transcript).values() if value.search(each.arguments)}
+        tried = {each.name for each in self._calls.values() if value.search(each.arguments)}
         others = [spec.name for spec in self.state.start.tools if noun <= words(spec.name)]
         return named[1].lower() if others and not tried & set(others) else ""
 
