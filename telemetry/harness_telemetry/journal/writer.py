@@ -113,6 +113,7 @@ class Writer:
     def note_loss(self, labels: Labels, sink: str, count: int) -> None:
         with self._lock:
             self._group.losses[*labels, sink] += count
+        self._wake(urgent=False)
 
     def _wake(self, urgent: bool) -> None:
         if urgent:
@@ -120,9 +121,15 @@ class Writer:
         if not self._has_work.is_set():
             self._has_work.set()
 
+    def _longest_sleep(self) -> float | None:
+        """Without end if nothing is due. Idle writers that woke would crowd the GIL of a process with many journals."""
+        if self._unclosed:
+            return RETRY_SECONDS
+        return HEARTBEAT_SECONDS if self._under_way or self._group.losses else None
+
     def _work(self) -> None:
         while True:
-            self._has_work.wait(RETRY_SECONDS if self._unclosed else HEARTBEAT_SECONDS)
+            self._has_work.wait(self._longest_sleep())
             self._urgent.wait(GATHER_SECONDS)
             self._has_work.clear()
             self._urgent.clear()
