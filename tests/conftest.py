@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from harness import Agent, Model, Variant
 from harness_telemetry import journal
+from harness_telemetry.journal.connections import close_idle
 from support.provider import Provider
 from support.wires import AnyWire
 
@@ -56,7 +57,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OTEL_TRACES_EXPORTER", "none")
     monkeypatch.chdir(tmp_path)
-    return tmp_path / "home"
+    yield tmp_path / "home"
+    close_idle()  # a process keeps its journals open, and a worker's would pass the usual limit of 1,024 files
 
 
 @pytest.fixture
@@ -132,9 +134,10 @@ def postgres():
 
 @pytest.fixture
 def on_postgres(postgres, home, monkeypatch):
-    monkeypatch.setenv("HARNESS_JOURNAL", postgres.new_database())
+    monkeypatch.setenv("HARNESS_JOURNAL", url := postgres.new_database())
     yield postgres
     journal.connect(journal.locate()).database.close()
+    postgres.drop_database(url)  # or the last test would wait while thousands of files are deleted
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -44,10 +44,19 @@ class PostgresServer:
         self._control("restart", "-m", "immediate", "-l", f"{self._folder}/log")
 
     def new_database(self):
-        name, server = f"d{uuid.uuid4().hex}", f"postgresql://harness:not-to-be-shown@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        name = f"d{uuid.uuid4().hex}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _url(self, database):
+        return f"postgresql://harness:not-to-be-shown@127.0.0.1:{self.port}/{database}"
+
+    def _execute(self, sql):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(sql)
 
     def _control(self, *arguments):
         command = [self._program, "-D", f"{self._folder}/data", "-w", *arguments]

@@ -127,7 +127,7 @@ _forking = 0
 
 
 @atexit.register
-def _close_all() -> None:
+def close_idle() -> None:
     """The last connection to close folds the log into the file, which can then be copied alone."""
     with _gate:
         for pool in _pools:
@@ -139,7 +139,7 @@ def _before_fork() -> None:
     _gate.acquire()
     _forking += 1
     _gate.wait_for(lambda: _users.keys() <= {threading.get_ident()}, FORK_SECONDS)
-    _close_all()
+    close_idle()
 
 
 def _in_parent() -> None:
