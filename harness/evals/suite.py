@@ -83,8 +83,7 @@ class _Reader:
             row, task_name, grades = self._from_promptfoo(row, written.around or {}, task_name)
         task_name = task_name or ("task" if earlier else columns.task_column(row))
         if not task_name or task_name not in row:
-            hint = f"The columns are {listed(self.seen)}: name the task's with --task-column."
-            raise UsageError(f"the task is missing. {hint}")
+            raise UsageError(f"the task is missing. {self._how_to_give_the_task(written, task_name)}")
         id_name = key(self.flags.id or "id")
         uses = {"task": task_name} | {name: name for name in (*LITERAL, "deps") if name in row}
         uses |= {"id": id_name} if id_name in row else {}
@@ -112,6 +111,12 @@ class _Reader:
         if self._long_answers > tasks / 2:
             notes.append("Most answers are sentences, which pass only word for word. A judge suits them better.")
         return notes
+
+    def _how_to_give_the_task(self, written: Row, task_name: str | None) -> str:
+        empty = [key(name) for name, value in written.cells if _is_empty(key(name), value)]
+        if meant := columns.among(empty, (task_name,) if task_name else columns.TASKS):
+            return f"{listed(meant)} is empty here. Fill it in, or name another column with --task-column."
+        return f"The columns are {listed(self.seen)}: name the task's with --task-column."
 
     def _keyed(self, cells: list[tuple[str, Any]]) -> dict[str, Any]:
         """Without the empty cells, and those that the flags leave out."""

@@ -36,7 +36,8 @@ def test_files_as_people_save_them_read_alike(content):
     ("content", "complaint"),
     [
         ('id,task\na,"One\nmore"\nb,Two\na,Three', "line 5: the id 'a' is a duplicate of that on line 2"),
-        ("id,task\na,One\nb,", "line 3: the task is missing"),
+        ("id,task\na,One\nb,", "line 3: the task is missing. 'task' is empty here"),
+        ("question,answer\n,4", "line 2: the task is missing. 'question' is empty here"),
         ("id,task\na,Add 1, 2", "line 2: a cell has no heading"),
         ('id,task\na,"One\nb,Two\n', "line 2: a quote is not closed"),
         ("id,task,regex\na,One,(", "line 2: the regex is not valid"),
