@@ -179,6 +179,29 @@ async def test_a_suite_is_judged_again_without_being_run_again(serve):
     assert [each["model"] for each in judge.requests[asked:]] == ["b"]
 
 
+def test_an_outage_of_the_judge_midway_changes_no_verdict_and_runs_no_task_twice(serve):
+    def answer(request):
+        return "A kind word." if "Be warm" in request.text or "Task 0." in request.text else "A rude word."
+
+    def compare(agent, judge, experiment):
+        flags = "--variant", "default", "--variant", "warm.toml", "--concurrency", 1, "--experiment", experiment
+        judged_by = "--judge-model", "judge", "--judge-base-url", judge.url
+        return harness("compare", "suite.csv", "--json", *on(agent), *flags, *judged_by).json
+
+    def counts(report):
+        return [(each["runs"], each["successes"], each["errors"]) for each in report["variants"]]
+
+    Path("suite.csv").write_text("task,judge\n" + "".join(f"Task {number}.,Is polite.\n" for number in range(8)))
+    Path("warm.toml").write_text('instructions = "Be warm."')
+    agent, judge = serve(answer), serve(*[strict] * 7, refusal(401, "No."))
+    assert sum(errors for *_, errors in counts(compare(agent, judge, "broken"))) == 9
+
+    judge.script = [strict]
+    mended, unbroken = compare(agent, judge, "broken"), compare(serve(answer), serve(strict), "unbroken")
+    assert (counts(mended), len(agent.requests)) == ([(8, 1, 0), (8, 8, 0)], 16)
+    assert mended["comparisons"][0]["verdict"] == unbroken["comparisons"][0]["verdict"] == "better"
+
+
 async def test_scores_keep_their_names_and_the_latest_of_a_name_holds(serve, agent_on, observed):
     for variant in ("old", "new"):
         run_id = (await agent_on(serve("Done."), policy={"name": variant}).run("Hello.")).run_id
