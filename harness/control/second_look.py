@@ -1,13 +1,15 @@
-"""Sends an answer back if it rests on a call that failed, on no call or on an example, or stops a look-up short."""
+"""Sends an answer back if it rests on a failed call, an unmade one, none or an example, or stops a look-up short."""
 
 import re
 from collections.abc import Sequence
 
 from harness.context.reader import READER
 from harness.control.leads import lead, unfinished
+from harness.model.text_calls import calls_amid_words
 from harness.model.tokens import Counter
 from harness.state import State
 from harness.state.json_text import parsed
+from harness.state.progress import canonical
 from harness.state.recent import hearsay, recent_messages
 from harness.variant import Variant
 from harness_telemetry.events import LookedAgain, ToolCalled
@@ -25,6 +27,7 @@ _NO_TOOL = re.compile(
     re.IGNORECASE,
 )
 _A_TOOL = re.compile(r"(?i)\b(?:tool|function)s?\b")
+_ABOUT_CALLS = re.compile(r"(?i)\b(?:tools?|functions?|json|api|plan)\b")
 _OF_ITSELF = re.compile(r"(?i)\b(?:I|my|available|provided|given)\b")
 _HOLDS_BACK = re.compile(
     r"(?i)\byou(?:r|['’]ve| have)? (?:confirm|approv|permission|consent|(?:told|asked) me not)"
@@ -86,6 +89,7 @@ def withdraw_look(state: State, recorder: Recorder, counter: Counter) -> bool:
 _NOTES = {
     "failed_call": "The answer came straight after a call that had failed, so it went back once.",
     "no_call": "The model said that no tool fits without trying one, so its answer went back once.",
+    "written_call": "The answer spells out a call that was never made, so it went back once.",
     "example": "The answer rests on a value from a tool's description, so it went back once.",
     "unfinished": "No result speaks of what the task asks for, and a look-up would, so the answer went back once.",
 }
@@ -98,6 +102,8 @@ def _doubt(state: State) -> tuple[str, str] | None:
     answer = steps[-1].reply.text[:2000]
     if _HOLDS_BACK.search(answer) and not all(each.idempotent for each in state.start.tools):
         return None  # urged to call, it might make the write that it chose not to
+    if name := _written_but_not_made(answer, called, state):
+        return "written_call", f"Call {name}."
     if not called:
         is_the_subject = _A_TOOL.search(transcript.task.text) and not _OF_ITSELF.search(answer)
         says_so = not (transcript.calls_by_tool or is_the_subject) and _NO_TOOL.search(answer)
@@ -115,6 +121,18 @@ def _doubt(state: State) -> tuple[str, str] | None:
     only_read = all(each.status == "ok" for each in steps[-2].results.values()) and not any(e.writes for e in called)
     advice = only_read and not steps[-1].reply.text.rstrip().endswith("?") and unfinished(state)
     return ("unfinished", advice) if advice else None
+
+
+def _written_but_not_made(answer: str, called: list[ToolCalled], state: State) -> str:
+    """The read or hand-off that an answer spells out, unless it asks for leave or the task wanted that text."""
+    transcript = state.transcript
+    reads = [each.name for each in state.start.tools if each.idempotent]
+    if not (written := calls_amid_words(answer, reads)) or "?" in answer or _ABOUT_CALLS.search(transcript.task.text):
+        return ""
+    if any(each.writes or each.status == "denied" for each in called):
+        return ""
+    made = {canonical(transcript.calls[each.result_id]) for each in called}
+    return next((each.name for each in written if canonical(each) not in made), "")
 
 
 def _was_a_wrong_request(event: ToolCalled, call: Call) -> bool:

@@ -10,7 +10,7 @@ from harness.model.backoff import Backoff
 from harness.model.failures import ModelFailure
 from harness.model.hooked import ModelHooks
 from harness.model.keys import without_keys
-from harness.model.mend import mend, redirect
+from harness.model.mend import mend, mend_look
 from harness.model.model import Model
 from harness.model.prose import unquoted
 from harness.model.reply import FIGURES, Reply
@@ -147,7 +147,7 @@ class ModelCaller:
             reply.finish_reason = RUNAWAY if len(reply.calls) > MANY_CALLS else "length"  # Ollama may say `tool_calls`
         repair = mend(reply, request, self.variant)
         if self.state.progress.is_looking_again:
-            repair = redirect(reply, request) or repair
+            repair = mend_look(reply, request, self.variant) or repair
         if request.max_tokens and reply.finish_reason in CAPPED and reply.output_tokens >= request.max_tokens:
             raise ModelFailure("capped", "The reply is long and does not repeat itself, so it is asked for whole.", 200)
         return repair

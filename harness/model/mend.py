@@ -19,6 +19,7 @@ from harness_telemetry.vocabulary import CAPPED
 
 SHORTEST_ECHO = 400  # characters, in a reply that went on until it was cut off
 
+_READ_AS_CALLS = "Calls that the model wrote as text were read as calls."
 # The output type's instruction, if a call would fit it: it has such a field, or names no fields.
 _CALL_SHAPED = re.compile(
     r'matching this schema: (?:.*"(?:arguments|parameters|args)": \{|(?!.*"properties").*"object")'
@@ -36,7 +37,7 @@ def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
         reply.text = ""
         note = f"A reply ran away, and {len(reply.calls)} of its {written or 'many'} calls were kept."
         repair = Repaired(fault="runaway", note=note)
-    elif variant.read_text_calls and not reply.calls and not _answers_look_like_calls(request):
+    elif _may_read_text(reply, request, variant):
         words, calls = calls_in(reply.text, [each.name for each in request.tools])
         if words and _were_all_made(calls, request):  # an answer that shows where it came from
             calls = ()
@@ -47,13 +48,17 @@ def mend(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
             )
         if calls:
             reply.text, reply.calls = words, calls
-            repair = Repaired(fault="text_calls", note="Calls that the model wrote as text were read as calls.")
+            repair = Repaired(fault="text_calls", note=_READ_AS_CALLS)
     return repair
 
 
-def redirect(reply: Reply, request: Request) -> Repaired | None:
-    """Gives a call to the one read that takes exactly its arguments, if the tool that it names takes none of them."""
-    repair = _redirect(reply, request)
+def mend_look(reply: Reply, request: Request, variant: Variant) -> Repaired | None:
+    """A second look asks for a call alone, so one that opens the reply was meant, whatever words follow it."""
+    repair = None
+    if _may_read_text(reply, request, variant) and (calls := _leading_calls(reply, request)):
+        reply.text, reply.calls = "", calls
+        repair = Repaired(fault="text_calls", note=_READ_AS_CALLS)
+    repair = _redirect(reply, request) or repair
     _refuse_new_writes(reply, request)
     return repair
 
@@ -69,6 +74,7 @@ def _refuse_new_writes(reply: Reply, request: Request) -> None:
 
 
 def _redirect(reply: Reply, request: Request) -> Repaired | None:
+    """Gives a call to the one read that takes exactly its arguments, if the tool that it names takes none of them."""
     if len(reply.calls) != 1 or not (given := set(parsed((call := reply.calls[0]).arguments, {}))):
         return None
     takes = {each.name: set(each.parameters.get("properties", ())) for each in request.tools}
@@ -77,6 +83,10 @@ def _redirect(reply: Reply, request: Request) -> Repaired | None:
         return None
     reply.calls = (replace(call, name=fitting[0]),)
     return Repaired(fault="wrong_tool", note=f"A call went to {fitting[0]}, whose arguments it had.")
+
+
+def _may_read_text(reply: Reply, request: Request, variant: Variant) -> bool:
+    return variant.read_text_calls and not reply.calls and not _answers_look_like_calls(request)
 
 
 def _answers_look_like_calls(request: Request) -> bool:

@@ -36,6 +36,13 @@ def calls_in(text: str, offered: Collection[str]) -> tuple[str, tuple[Call, ...]
     return text[: opening.start()].strip(), drafts.finish(capped=False)[0]
 
 
+def calls_amid_words(text: str, offered: Collection[str]) -> list[Call]:
+    """The calls that end a paragraph after which the text goes on. They may be meant, or only shown."""
+    if "{" not in text or _FOR_THE_READER.search(text):
+        return []
+    return [call for each in re.split(r"\n\s*\n", text.strip())[:-1] for call in calls_in(each, offered)[1]]
+
+
 def _as_function(value: Any) -> dict[str, Any] | None:
     if not isinstance(value, dict) or not value.keys() <= _FIELDS:
         return None

@@ -156,6 +156,8 @@ class Progress:
     def _tool_called(self, event: ToolCalled) -> None:
         if event.status == "ok" and (spec := self._transcript.spec(event.tool)) and spec.handoff:
             self.handoff = spec.handoff
+        if self.first_answer and self._overtakes_first_answer(event):
+            self.first_answer = None
         self.steps[-1].results[event.result_id] = event
         if event.status in TOOL_FAULTS:
             self.faults[event.tool] = event
@@ -164,6 +166,12 @@ class Progress:
                 if event.tool in (spec.name, spec.fallback):
                     self.faults.pop(spec.name, None)
             self.faults.pop(event.tool, None)
+
+    def _overtakes_first_answer(self, event: ToolCalled) -> bool:
+        """Whether the answer from before a second look can no longer be the run's last word."""
+        may_have_written = event.writes and event.status not in (*MODEL_MISTAKES, "refused", "denied")
+        was_only_a_promise = self.second_look is not None and self.second_look.trigger == "written_call"
+        return may_have_written or was_only_a_promise or bool(self.handoff)
 
     def _reduced(self, event: Reduction) -> None:
         if event.tokens_after == event.tokens_before and not event.dropped:

@@ -10,6 +10,7 @@ from support.replays import divergence
 from support.watched import watch
 
 SORRY = "I could not find it."
+WRITTEN = 'I am looking it up.\n\n{"name": "parcel", "arguments": {"code": "PX-7"}}\n\nPlease wait.'
 
 
 @tool(idempotent=True)
@@ -28,6 +29,7 @@ def parcel(code: str) -> str:
         ("failed_call", [call("parcel", {"code": "Ada"}), SORRY]),
         ("example", [call("parcel", {"code": "PX-1000"}), "It is in Ghent."]),
         ("no_call", ["None of my tools can do that."]),
+        ("written_call", [WRITTEN]),
     ],
 )
 async def test_a_doubtful_answer_goes_back(serve, agent_on, observed, trigger, first):
@@ -44,10 +46,28 @@ async def test_a_doubtful_answer_goes_back(serve, agent_on, observed, trigger, f
         ("Track PX-1000.", [call("parcel", {"code": "PX-1000"}), "Ghent."]),
         ("Track PX-7.", [call("parcel", {"code": "7"}), call("parcel", {"code": "PX-7"}), "Ghent."]),
         ("Hello.", ["Hello!"]),
+        ("Track PX-7.", [call("parcel", {"code": "PX-7"}), WRITTEN]),
+        ("Track PX-7.", [WRITTEN.replace("Please wait.", "Shall I?")]),
+        ("Track PX-7.", [WRITTEN.replace("Please wait.", "That is how you would do it.")]),
+        ("Show the JSON that tracks PX-7.", [WRITTEN]),
     ],
 )
 async def test_a_sound_answer_does_not(serve, agent_on, task, script):
     assert (await watch(agent_on(serve(*script), tools=[parcel]), task)).of("second_look") == []
+
+
+async def test_a_hand_off_that_was_only_spelt_out_is_made(serve, agent_on):
+    transfer = '{"name": "transfer_to_billing", "arguments": {}}'
+    provider = serve(f"I am passing you on.\n\n{transfer}\n\nBilling will help.", f"{transfer}\n\nDone.", "Refunded.")
+    billing = agent_on(provider, name="billing", tools=[parcel])
+    result = await agent_on(provider, handoffs=[billing]).run("Refund it.")
+    assert (result.agent, result.output) == ("billing", "Refunded.")
+    assert await divergence(result.run_id) is None
+
+
+async def test_a_write_that_was_only_spelt_out_is_not_urged(serve, agent_on):
+    write = tool(lambda code: "Sent.", name="parcel", description="Send a parcel.")
+    assert (await watch(agent_on(serve(WRITTEN), tools=[write]))).of("second_look") == []
 
 
 async def test_it_goes_back_only_once(serve, agent_on):
@@ -62,6 +82,24 @@ async def test_the_first_answer_stands_if_the_look_gives_no_other(serve, agent_o
     run = await watch(agent)
     assert (run.result.output, run.result.outcome) == (SORRY, "success")
     assert run.statuses("second_look")[-1] == "withdrawn"
+    assert await divergence(run.result.run_id) is None
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [WRITTEN, call("parcel", {"code": "PX-7"})],
+        ["None of my tools can do that.", call("transfer_to_billing", {})],
+        [call("parcel", {"code": "Ada"}), SORRY, call("parcel", {"code": "PX-7"}), call("cancel", {"code": "PX-7"})],
+    ],
+    ids=["the call that it spelt out", "a hand-off", "a write"],
+)
+async def test_a_first_answer_that_was_overtaken_does_not_stand(serve, agent_on, script):
+    provider = serve(*script, refusal(401, "No."))
+    cancel = tool(lambda code: "Cancelled.", name="cancel", description="Cancel a parcel.")
+    billing = agent_on(provider, name="billing", tools=[parcel])
+    run = await watch(agent_on(provider, tools=[parcel, cancel], handoffs=[billing]))
+    assert (run.ending, run.statuses("second_look")) == (("failure", "model_error", "system"), ["asked", "followed"])
     assert await divergence(run.result.run_id) is None
 
 

@@ -100,7 +100,9 @@ KNOWN_SERIES: dict[str, list[tuple[str, ...]]] = {
     "harness_context_injections_total": [()],
     "harness_reflections_total": list(product(("periodic", "failed_steps", "stuck"), ("ok", "failed"))),
     "harness_reply_repairs_total": [("runaway",), ("text_calls",), ("wrong_tool",)],
-    "harness_second_looks_total": [(each, "asked") for each in ("failed_call", "no_call", "example", "unfinished")],
+    "harness_second_looks_total": list(
+        product(("failed_call", "no_call", "written_call", "example", "unfinished"), ("asked",))
+    ),
     "harness_fallbacks_total": [("tool", "tool"), ("tool", "instruction"), ("model", "model")],
     "harness_checks_total": list(product(("check", "output_type", "require_tool", "grade", "score"), CHECK_STATUSES)),
     **{
