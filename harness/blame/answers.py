@@ -106,7 +106,7 @@ def missing_field(run: Inquiry) -> Finding | None:
 def ignored_result(run: Inquiry) -> Finding | None:
     if not ((expected := run.expected) and (seen := run.sighting)):
         return None
-    value, reply, needed = quoted(expected.text), run.steps[-1].asked, needed_call(run)
+    value, reply, needed = quoted(expected.text), run.state.progress.last_word.asked, needed_call(run)
     if expected.pattern.search(run.answer) and not run.lack:
         return Finding(f"the model found {value}, and did not give it in the form that was asked for", reply)
     if _was_passed_on(run, seen, expected):
@@ -145,7 +145,7 @@ def wrong_answer(run: Inquiry) -> Finding | None:
     for cut in needed_cuts(run) if run.unused_tool else doubtful_cuts(run):
         run.doubt(Finding(f"{cut.how} cut {cut.name}", cut.by), Blame.HARNESS, Blame.MODEL)
     says = (wrong_request_in(run) if run.doubts else mistake_in(run)) if run.steps else ""
-    return Finding(says, run.steps[-1].asked) if says else None
+    return Finding(says, run.state.progress.last_word.asked) if says else None
 
 
 def wrong_data(run: Inquiry) -> Finding | None:

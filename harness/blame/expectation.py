@@ -42,8 +42,8 @@ def expectation_of(state: State) -> Expectation | None:
 
 def _named_in(complaint: str, state: State) -> Expectation | None:
     """The complaint's one value that a result has, and that neither the task nor the answer does."""
-    steps, history = state.progress.steps, state.transcript.history
-    known = values(f"{state.transcript.task.text} {steps[-1].reply.text if steps else ''}")
+    progress, history = state.progress, state.transcript.history
+    known = values(f"{state.transcript.task.text} {progress.last_word.reply.text if progress.steps else ''}")
     results = [each.text for each in history.values() if each.role == "tool"]
     is_stated = re.search(r"\b(?:expected|correct|should (?:be|have))\b", complaint, re.IGNORECASE)
     new = (each for each in values(complaint) - known if len(each) > 2)

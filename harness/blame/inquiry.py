@@ -51,7 +51,8 @@ class Inquiry:
     def answer(self) -> str:
         """The model's last words, at a limit too."""
         said = (step.reply.text for step in reversed(self.steps) if not step.reply.calls)
-        return self.transcript.wrap_up.text if self.transcript.wrap_up else next(said, "")
+        given = self.transcript.wrap_up or self.state.progress.answer
+        return given.text if given else next(said, "")
 
     @lazy
     def lack(self) -> str:

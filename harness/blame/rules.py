@@ -51,13 +51,9 @@ def _hooked_call(run: Inquiry) -> Finding | None:
 
 def _reply_ended(says: str, *finish_reasons: str, by_our_limit: bool = False) -> Finder:
     def find(run: Inquiry) -> Finding | None:
-        asked = (
-            run.state.progress.model_failure
-            if run.reason == Reason.MODEL_ERROR
-            else run.steps[-1].asked
-            if run.steps
-            else None
-        )
+        progress = run.state.progress
+        last = progress.last_word.asked if run.steps else None
+        asked = progress.model_failure if run.reason == Reason.MODEL_ERROR else last
         if asked and asked.finish_reason in finish_reasons and (asked.max_tokens or not by_our_limit):
             return Finding(says.format(asked.max_tokens), asked)
         return None
@@ -100,7 +96,7 @@ def _unclear_call(run: Inquiry) -> Finding | None:
 
 
 def _last_reply(run: Inquiry) -> Finding | None:
-    return Finding("the model did not keep to the schema", run.steps[-1].asked) if run.steps else None
+    return Finding("the model did not keep to the schema", run.state.progress.last_word.asked) if run.steps else None
 
 
 def _what_filled_the_window(run: Inquiry) -> Finding:

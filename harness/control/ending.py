@@ -26,7 +26,7 @@ CANCELLED = Ending(Outcome.CANCELLED, Reason.CANCELLED, cause="The run was cance
 
 def answered(state: State, answer: str, is_checked: bool) -> Ending:
     """Only what was recorded as a fact can keep an answer from being a success, never what blame infers."""
-    was_cut_off = state.progress.steps[-1].asked.finish_reason in (*CAPPED, "content_filter")
+    was_cut_off = state.progress.last_word.asked.finish_reason in (*CAPPED, "content_filter")
     if was_cut_off or (state.progress.faults and not is_checked):
         return blamed(state, Outcome.PARTIAL, Reason.ANSWERED, answer)
     return Ending(Outcome.SUCCESS, Reason.ANSWERED, output=answer)

@@ -132,6 +132,7 @@ def _written_but_not_made(answer: str, called: list[ToolCalled], state: State) -
     if any(each.writes or each.status == "denied" for each in called):
         return ""
     made = {canonical(transcript.calls[each.result_id]) for each in called}
+    made |= {canonical(call) for each in transcript.context.values() for call in each.calls}  # of earlier tasks too
     return next((each.name for each in written if canonical(each) not in made), "")
 
 

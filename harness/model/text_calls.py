@@ -11,7 +11,8 @@ from harness_telemetry.messages import Call
 LONGEST_PREFACE = 300  # characters; a longer text is about the JSON, as an explanation is
 
 _OPENING = re.compile(r"(?m)^[ \t]*(?:```\w*\s*|<tool_call>\s*)?(?=[\[{])")
-_FOR_THE_READER = re.compile(r"(?i)\bexample\b|\byou (?:can|could|may|might|would)\b")  # so it only shows a call
+# Words with which a text only shows a call, or asks for leave to make it
+_FOR_THE_READER = re.compile(r"(?i)\bexample\b|\byou (?:can|could|may|might|would)\b|\b(?:shall|should|may) I\b")
 _BETWEEN = re.compile(r"(?:[\s,;]|```\w*|</?tool_call>)*")
 _FIELDS = {"name", "tool", "function", "arguments", "parameters", "args", "type", "id"}
 

@@ -16,11 +16,17 @@ def dialogue(transcript: Transcript) -> list[dict[str, Any]]:
     elif transcript.wrap_up:
         messages.append(transcript.wrap_up)
     kept = []
-    for message, following in zip(messages, [*messages[1:], None], strict=False):
-        was_sent_back = message.role == "assistant" and not message.calls and following and following.kind == "note"
-        if message.kind not in ("note", "reminder") and not was_sent_back:
+    for before, message, after in zip([None, *messages], messages, [*messages[1:], None], strict=False):
+        if message.kind not in ("note", "reminder") and not _was_discarded(before, message, after):
             kept.append(_plain(message))
     return kept
+
+
+def _was_discarded(before: Message | None, message: Message, after: Message | None) -> bool:
+    """An answer that went back, or the reply to a second look after which the first answer was said again."""
+    if message.role != "assistant" or message.calls or not after:
+        return False
+    return after.kind == "note" or bool(before and before.kind == "note" and after.role == "assistant")
 
 
 def _plain(message: Message) -> dict[str, Any]:

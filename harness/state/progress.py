@@ -79,6 +79,12 @@ class Progress:
         """Whether the next request is the second look itself."""
         return bool(self.first_answer and self.first_answer is self.steps[-1].reply)
 
+    @property
+    def last_word(self) -> Step:
+        """The step that gave the answer, which a fruitless second look may follow. Without an answer, the last."""
+        answering = (each for each in reversed(self.steps) if each.reply is self.answer) if self.answer else ()
+        return next(iter(answering), self.steps[-1])
+
     def fold(self, event: Event) -> None:
         match event:
             case ModelCalled():
@@ -169,9 +175,11 @@ class Progress:
 
     def _overtakes_first_answer(self, event: ToolCalled) -> bool:
         """Whether the answer from before a second look can no longer be the run's last word."""
-        may_have_written = event.writes and event.status not in (*MODEL_MISTAKES, "refused", "denied")
-        was_only_a_promise = self.second_look is not None and self.second_look.trigger == "written_call"
-        return may_have_written or was_only_a_promise or bool(self.handoff)
+        trigger = self.second_look.trigger if self.second_look else ""
+        if self.handoff or trigger == "written_call":
+            return True
+        is_news = event.status not in (*MODEL_MISTAKES, "refused")
+        return is_news and (event.writes or trigger != "unfinished")  # one more look-up disproves nothing
 
     def _reduced(self, event: Reduction) -> None:
         if event.tokens_after == event.tokens_before and not event.dropped:

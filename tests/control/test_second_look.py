@@ -5,7 +5,7 @@ import pytest
 from harness import Agent, ToolError, tool
 from harness.testing import ScriptedModel
 from harness.testing import call as scripted_call
-from support.provider import call, refusal
+from support.provider import Say, call, refusal
 from support.replays import divergence
 from support.watched import watch
 
@@ -90,17 +90,39 @@ async def test_the_first_answer_stands_if_the_look_gives_no_other(serve, agent_o
     [
         [WRITTEN, call("parcel", {"code": "PX-7"})],
         ["None of my tools can do that.", call("transfer_to_billing", {})],
-        [call("parcel", {"code": "Ada"}), SORRY, call("parcel", {"code": "PX-7"}), call("cancel", {"code": "PX-7"})],
+        [call("parcel", {"code": "Ada"}), SORRY, call("parcel", {"code": "PX-7"})],
+        [call("sender", {"surname": "Bo"}), "PX-7.", call("parcel", {"code": "PX-7"}), call("cancel", {"code": "7"})],
     ],
-    ids=["the call that it spelt out", "a hand-off", "a write"],
+    ids=["the call that it spelt out", "a hand-off", "the result that it lacked", "a write"],
 )
 async def test_a_first_answer_that_was_overtaken_does_not_stand(serve, agent_on, script):
     provider = serve(*script, refusal(401, "No."))
     cancel = tool(lambda code: "Cancelled.", name="cancel", description="Cancel a parcel.")
     billing = agent_on(provider, name="billing", tools=[parcel])
-    run = await watch(agent_on(provider, tools=[parcel, cancel], handoffs=[billing]))
+    run = await watch(agent_on(provider, tools=[parcel, sender, cancel], handoffs=[billing]), "Track what Bo sent.")
     assert (run.ending, run.statuses("second_look")) == (("failure", "model_error", "system"), ["asked", "followed"])
     assert await divergence(run.result.run_id) is None
+
+
+async def test_a_further_look_up_alone_does_not_overtake_it(serve, agent_on):
+    script = call("sender", {"surname": "Bo"}), "It is PX-7.", call("parcel", {"code": "PX-7"}), refusal(401, "No.")
+    result = await agent_on(serve(*script), tools=[parcel, sender]).run("Track what Bo sent.")
+    assert (result.output, result.outcome) == ("It is PX-7.", "success")
+
+
+@pytest.mark.parametrize(("first", "second", "outcome"), [("length", "stop", "partial"), ("stop", "length", "success")])
+async def test_the_answer_that_stands_is_the_one_that_counts(serve, agent_on, first, second, outcome):
+    provider = serve(call("parcel", {"code": "Ada"}), Say(SORRY, finish=first), Say("Well.", finish=second))
+    result = await agent_on(provider, tools=[parcel]).run("Track it.")
+    assert (result.output, result.outcome, "cut the reply off" in result.cause) == (SORRY, outcome, first == "length")
+    assert [each["content"] for each in result.messages if each["role"] == "assistant"] == ["", SORRY]
+
+
+async def test_a_call_of_an_earlier_turn_may_be_quoted(serve, agent_on):
+    provider = serve(call("parcel", {"code": "PX-7"}), "Ghent.", WRITTEN)
+    for task in ("Track PX-7.", "How did you find that?"):
+        result = await agent_on(provider, tools=[parcel]).run(task, conversation="c")
+    assert (result.output, len(provider.requests)) == (WRITTEN, 3)
 
 
 async def test_a_script_that_knows_nothing_of_it_keeps_its_result():

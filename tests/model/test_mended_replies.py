@@ -93,11 +93,13 @@ async def test_a_call_in_the_text_is_run(serve, agent_on, text):
         '{"name": "Ada", "arguments": {}}',
         f"It is 7. You can check it:\n{AS_TEXT}",
         f"{AS_TEXT}\nis how you would call it.",
+        f"Shall I look it up? It would be:\n{AS_TEXT}",
         '{"name": "lookup", "rows": 3}',
     ],
 )
 async def test_other_json_is_an_answer(serve, agent_on, text):
-    assert (await agent_on(serve(text), tools=[lookup]).run("Go.")).output == text
+    provider = serve(text)
+    assert ((await agent_on(provider, tools=[lookup]).run("Go.")).output, len(provider.requests)) == (text, 1)
 
 
 async def test_a_write_in_the_text_is_neither_run_nor_an_answer(serve, agent_on):
