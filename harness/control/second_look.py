@@ -46,9 +46,8 @@ def look_again(state: State, variant: Variant, recorder: Recorder, counter: Coun
     if len(progress.steps) + 2 > variant.max_steps or not (found := _doubt(state)):
         return False
     trigger, advice = found
-    if progress.second_look and (
-        trigger != "unfinished" or progress.second_look.trigger == trigger or not progress.first_answer
-    ):
+    earlier = progress.second_look
+    if earlier and (trigger != "unfinished" or earlier.trigger == trigger or earlier.status == "withdrawn"):
         return False  # a look that led somewhere may be followed by one for the next look-up, and by no more
     has_written = any(each.writes for step in progress.steps for each in step.results.values())
     note = counter.note(_FOR_WRITES if has_written else _FOR_READS.format(lead=advice), state)

@@ -106,7 +106,8 @@ class Progress:
                 self.second_look, self.first_answer, self.answer = event, self.answer, None
                 self._first_faults = dict(self.faults)
             case events.LookedAgain(status="withdrawn"):
-                self.answer, self.first_answer, self.faults = self.first_answer, None, self._first_faults
+                self.second_look, self.first_answer, self.answer = event, None, self.first_answer
+                self.faults = self._first_faults
             case events.Warned():
                 self.warnings[event.about] = event
             case _:

@@ -180,6 +180,14 @@ async def test_an_answer_that_stops_a_look_up_short_goes_back_and_leaves_no_trac
     assert await divergence(run.result.run_id) is None
 
 
+@pytest.mark.parametrize("first", [[call("parcel", {"code": "Okafor"}), SORRY], ["None of my tools can do that."]])
+async def test_a_look_that_led_somewhere_may_be_followed_by_one_for_the_next_look_up(serve, agent_on, first):
+    chain = [call("sender", {"surname": "Okafor"}), "It is PX-7.", call("parcel", {"code": "PX-7"}), "Ghent."]
+    run = await watch(agent_on(serve(*first, *chain), tools=[parcel, sender]), "Track what Okafor sent.")
+    assert (run.result.output, run.of("second_look")[-1].trigger) == ("Ghent.", "unfinished")
+    assert await divergence(run.result.run_id) is None
+
+
 async def test_a_look_up_that_gave_what_was_asked_is_not_urged_on(serve, agent_on):
     provider = serve(call("sender", {"surname": "Okafor"}), "It is PX-7.")
     assert (await watch(agent_on(provider, tools=[parcel, sender]), "What has Okafor sent?")).of("second_look") == []
