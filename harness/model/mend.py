@@ -67,8 +67,7 @@ def _refuse_new_writes(reply: Reply, request: Request) -> None:
     """Our look urged this reply, so it may not begin to write. If no tool is marked as a read, we cannot tell."""
     allowed = {each.name for each in request.tools if each.idempotent or each.handoff}
     writes = {each.name for each in request.tools} - allowed if allowed else set()
-    of_this_task = takewhile(lambda each: each.kind != "task", reversed(request.messages))
-    tried = {call.name for each in of_this_task for call in each.calls}
+    tried = {each.name for each in _calls_of_this_task(request)}
     if any(each.name in writes - tried for each in reply.calls):
         raise ModelFailure("markup", "A second look brought a call of a tool that writes, which was not run.", 200)
 
@@ -94,8 +93,12 @@ def _answers_look_like_calls(request: Request) -> bool:
 
 
 def _were_all_made(calls: tuple[Call, ...], request: Request) -> bool:
-    of_this_task = takewhile(lambda each: each.kind != "task", reversed(request.messages))
-    return bool(calls) and set(map(canonical, calls)) <= {canonical(c) for each in of_this_task for c in each.calls}
+    return bool(calls) and set(map(canonical, calls)) <= set(map(canonical, _calls_of_this_task(request)))
+
+
+def _calls_of_this_task(request: Request) -> list[Call]:
+    messages = takewhile(lambda each: each.kind != "task", reversed(request.messages))
+    return [call for each in messages for call in each.calls]
 
 
 def _ran_away(reply: Reply) -> bool:

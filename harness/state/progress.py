@@ -82,8 +82,9 @@ class Progress:
     @property
     def last_word(self) -> Step:
         """The step that gave the answer, which a fruitless second look may follow. Without an answer, the last."""
-        answering = (each for each in reversed(self.steps) if each.reply is self.answer) if self.answer else ()
-        return next(iter(answering), self.steps[-1])
+        if not self.answer:
+            return self.steps[-1]
+        return next((each for each in reversed(self.steps) if each.reply is self.answer), self.steps[-1])
 
     def fold(self, event: Event) -> None:
         match event:
